@@ -1,0 +1,3 @@
+_target_: aesweep.data.named.Digits
+batch_size: 64
+val_fraction: 0.1

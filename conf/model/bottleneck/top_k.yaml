@@ -1,0 +1,2 @@
+_target_: aesweep.models.bottlenecks.TopK
+k: 8

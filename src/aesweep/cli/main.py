@@ -1,0 +1,47 @@
+"""Parsing the command line, and turning errors and signals into messages and exit codes."""
+
+import argparse
+import importlib.util
+import signal
+import sys
+from typing import NoReturn
+
+from aesweep.errors import AesweepError, ConfigError
+
+COMMAND_MODULES = ("train", "status", "report", "use", "recommend")
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds a sweep just as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMAND_MODULES:
+        if importlib.util.find_spec(f"aesweep.cli.{name}"):
+            importlib.import_module(f"aesweep.cli.{name}").add_commands(commands)
+    return root
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    root = parser()
+    # argparse stops collecting positionals at a flag, and Hydra's users put flags anywhere.
+    arguments, extra = root.parse_known_args()
+    if extra and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in extra)):
+        root.error(f"unrecognized arguments: {' '.join(extra)}")
+    if extra:
+        arguments.overrides += extra
+    try:
+        arguments.run(arguments)
+    except AesweepError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)
+    except KeyboardInterrupt as stop:
+        print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))

@@ -1,0 +1,77 @@
+"""`aesweep train` and `aesweep sweep`: two ways to write the same request."""
+
+import argparse
+from typing import Any
+
+from aesweep.config import locations
+from aesweep.errors import ConfigError, suggest
+
+EXAMPLES = """examples:
+  aesweep train model=sparse data=fashion_mnist model.code_size=16
+  aesweep train -m model=sparse,denoising model.code_size=2,8,32
+  aesweep train -m name=mine model=sparse sweep.n_trials=64 \\
+      'model.code_size=int(interval(2,64))' 'model.l1_weight=tag(log,interval(1e-6,1e-2))'
+  aesweep train model=sparse --cfg job     # every key, with its value
+"""
+
+
+def _choices() -> str:
+    tops = locations.folders("conf")
+    groups = sorted(
+        {path.parent.relative_to(top).as_posix() for top in tops for path in top.glob("*/**/*.yaml")}
+    )
+    lines = [
+        f"  {group.replace('/', '.')}: {', '.join(locations.options('conf', group))}" for group in groups
+    ]
+    return "\n".join(["config groups (GROUP=OPTION):", *lines])
+
+
+def add_commands(commands: Any) -> None:
+    style = {"formatter_class": argparse.RawDescriptionHelpFormatter}
+    train = commands.add_parser(
+        "train", help="train one model, or with -m a sweep", epilog=f"{_choices()}\n\n{EXAMPLES}", **style
+    )
+    train.add_argument("-m", "--multirun", action="store_true", help="search the keys given lists or ranges")
+    train.set_defaults(file=None)
+    files = f"sweep files: {', '.join(locations.options('sweeps'))}"
+    sweep = commands.add_parser("sweep", help="run a sweep file", epilog=f"{files}\n\n{_choices()}", **style)
+    sweep.add_argument("file", metavar="NAME_OR_FILE", help="a name in sweeps/, or a path")
+    sweep.set_defaults(multirun=True)
+    for command in (train, sweep):
+        command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+        command.add_argument("-c", "--cfg", choices=["job", "all"], help="print the config and exit")
+        command.add_argument("-p", "--package", help="with --cfg, print only this part, such as model")
+        command.add_argument("--resolve", action="store_true", help="accepted: the config is always resolved")
+        command.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from aesweep import api
+    from aesweep.cli.summary import print_outcome
+    from aesweep.config.request import Request
+
+    request = Request()
+    if arguments.file:
+        request.add_file(arguments.file)
+    request.add_overrides(arguments.overrides)
+    if request.searched and not arguments.multirun:
+        key = next(iter(request.searched))
+        raise ConfigError(f"{key} has several values. Add -m to search them, or write a list as [a,b].")
+    if arguments.cfg:
+        _print_config(api.Plan(request), arguments.package)
+    else:
+        print_outcome(api.run(request))
+
+
+def _print_config(plan: Any, package: str | None) -> None:
+    from omegaconf import OmegaConf
+
+    config = plan.config | {"name": plan.name}
+    if plan.space.dimensions:
+        config["sweep"]["space"] = {key: str(each) for key, each in plan.space.dimensions.items()}
+    config["sweep"]["storage"] = config["sweep"]["storage"] and "???"
+    for key in package.split(".") if package else ():
+        if not isinstance(config.get(key), dict):
+            raise ConfigError(f"There is no section '{key}'. {suggest(key, config)}")
+        config = config[key]
+    print(OmegaConf.to_yaml(config), end="")

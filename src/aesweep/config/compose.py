@@ -1,0 +1,131 @@
+"""Composing the whole config as plain dictionaries.
+
+Hydra takes a tenth of a second a composition, longer than a small trial trains. So it composes each set of
+group choices once, and a trial's values are laid over a copy.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from aesweep.config import locations
+from aesweep.config.sweep_spec import SweepSpec
+from aesweep.errors import ConfigError, suggest
+from aesweep.parts import TARGET
+from aesweep.spec import TrialSpec
+
+Config = dict[str, Any]
+ROOT = "aesweep"
+ROOT_GROUPS = ("model", "data", "trainer", "launcher")
+
+
+class Composer:
+    def __init__(self) -> None:
+        # Hydra's public `compose` keeps global state, which would clash with a caller's own Hydra app.
+        setup_globals()
+        search_path = create_config_search_path(None)
+        for folder in reversed(locations.folders("conf")):
+            search_path.prepend(ROOT, f"file://{folder}")
+        self._loader = ConfigLoaderImpl(search_path)
+        self._composed: dict[tuple[str, ...], str] = {}
+        self._groups: dict[str, bool] = {}
+        defaults = asdict(TrialSpec()) | {"name": None, "sweep": asdict(SweepSpec())}
+        del defaults["batch_size"]
+        self._defaults = json.dumps(defaults)
+
+    def compose(self, settings: Mapping[str, Any]) -> Config:
+        """The resolved config: the specs' defaults, then the groups' files, then `settings`."""
+        chosen = {k: v for k, v in settings.items() if isinstance(v, str | list) and self._is_group(k)}
+        top = {key: option for key, option in chosen.items() if "." not in key}
+        overrides = [
+            f"{'' if key in ROOT_GROUPS else '+'}{key}={_known(key, option)}" for key, option in top.items()
+        ]
+        config = _merge(json.loads(self._defaults), self._load(ROOT, *overrides))
+        if "model" in top:
+            config["model"]["family"] = top["model"]
+        # A part is chosen before its own settings are applied, in whichever order they were typed.
+        for key in sorted(settings.keys() - top.keys(), key=lambda key: key.count(".")):
+            _assign(config, key, self._part(key, chosen[key]) if key in chosen else settings[key])
+        text = json.dumps(config, default=str)
+        if "${" not in text:
+            return dict(json.loads(text))
+        try:
+            return dict(OmegaConf.to_container(OmegaConf.create(config), resolve=True))  # type: ignore[arg-type]
+        except OmegaConfBaseException as error:
+            raise ConfigError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+
+    def _is_group(self, key: str) -> bool:
+        if key not in self._groups:
+            self._groups[key] = locations.is_group(key)
+        return self._groups[key]
+
+    def _part(self, key: str, options: str | list[str]) -> Config:
+        """The content of a nested group's option, or of several merged."""
+        part: Config = {}
+        for option in [options] if isinstance(options, str) else options:
+            content = self._load(f"{key.replace('.', '/')}/{_known(key, option)}")
+            for name in key.split("."):
+                content = content[name]
+            part |= content
+        return part
+
+    def _load(self, name: str, *overrides: str) -> Config:
+        key = (name, *overrides)
+        if key not in self._composed:
+            try:
+                loaded = self._loader.load_configuration(name, list(overrides), RunMode.RUN, from_shell=False)
+            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+                raise ConfigError(
+                    f"Cannot compose the config: {str(error).split('Config search')[0]}"
+                ) from None
+            self._composed[key] = json.dumps(OmegaConf.to_container(loaded))
+        content: Config = json.loads(self._composed[key])
+        del content["hydra"]
+        return content
+
+
+def _known(group: str, option: Any) -> str:
+    options = locations.options("conf", group.replace(".", "/"))
+    if not isinstance(option, str) or option not in options:
+        raise ConfigError(f"There is no {group} '{option}'. {suggest(str(option), options)}")
+    return option
+
+
+def _merge(base: Config, over: Config) -> Config:
+    """A mapping with its own `_target_` replaces the one below it: their settings do not mix."""
+    for key, value in over.items():
+        mixes = isinstance(value, dict) and isinstance(base.get(key), dict) and TARGET not in value
+        base[key] = _merge(base[key], value) if mixes else value
+    return base
+
+
+def _assign(config: Config, key: str, value: Any) -> None:
+    *parents, leaf = key.split(".")
+    if (top := key.partition(".")[0]) not in config:
+        raise ConfigError(f"There is no key '{top}'. {suggest(top, config)}")
+    for depth, name in enumerate(parents):
+        if config.get(name) is None:
+            config[name] = {}
+        if not isinstance(config[name], dict):
+            raise ConfigError(f"Cannot set {key}: {'.'.join(parents[: depth + 1])} has no keys below it.")
+        config = config[name]
+    config[leaf] = json.loads(json.dumps(value, default=str))
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The leaves by dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat

@@ -1,0 +1,170 @@
+"""A request, checked and with every `auto` decided."""
+
+import hashlib
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from aesweep.config.compose import Composer, Config, flatten
+from aesweep.config.goal import Goal
+from aesweep.config.request import Request
+from aesweep.config.space import Dimension, Point, Space
+from aesweep.config.sweep_spec import Constraint, SweepSpec, rankable
+from aesweep.config.typed import TRIAL_KEYS, data_source, trial_spec, validate, validate_part
+from aesweep.errors import ConfigError, suggest
+from aesweep.launchers.base import LauncherSpec
+from aesweep.metrics import CODE_SIZE
+from aesweep.spec import TrialSpec
+
+DEFAULT_TRIALS = 32
+CONFIRM_SEEDS = 2
+
+
+class Plan:
+    """Building one validates everything that can be validated without the data."""
+
+    def __init__(self, request: Request) -> None:
+        if (
+            str(Path.cwd()) not in sys.path
+        ):  # Where a user's `_target_` lives. Last, so that it hides nothing.
+            sys.path.append(str(Path.cwd()))
+        self._composer, self._settings = Composer(), dict(request.settings)
+        for key in request.searched:
+            if key.partition(".")[0] in ("name", "sweep", "launcher"):
+                raise ConfigError(
+                    f"{key} applies to the whole sweep and cannot be searched. A list needs [ ]."
+                )
+        shared = {k: v for k, v in request.settings.items() if k.partition(".")[0] == "sweep"}
+        when = validate(SweepSpec, self._composer.compose(shared)["sweep"], "sweep").when
+        self.space = self._space(dict(request.searched), when)
+        samples = list(self.space.samples())
+        self.config = self._compose(samples[0])
+        """The whole config, at the first value of each searched key."""
+        unknown = self.config.keys() - {*TRIAL_KEYS, "name", "sweep", "launcher"}
+        if unknown:
+            raise ConfigError(f"There is no key '{min(unknown)}'. {suggest(min(unknown), TRIAL_KEYS)}")
+        self.sweep = validate(SweepSpec, self.config["sweep"], "sweep")
+        self.launcher = validate_part(self.config["launcher"], LauncherSpec, "launcher")  # type: ignore[type-abstract]
+        self.goal = self._goal()
+        configs = [self.trial_config(point) for point in samples]
+        self.sample_specs: list[TrialSpec] = [trial_spec(config) for config in configs]
+        """Specs that between them hold every listed value and the ends of every range."""
+        self.source = data_source(configs[0])
+        self._check_comparable(configs)
+        self._decide_search()
+        self.name = self._name()
+
+    def _space(self, searched: dict[str, Dimension], when: dict[str, dict[str, Any]]) -> Space:
+        """An override that fixes a key which others depend on settles their conditions."""
+        undecided = {}
+        for key, rule in when.items():
+            if key not in searched and key not in self._settings:
+                raise ConfigError(f"sweep.when: '{key}' is not searched. {suggest(key, searched)}")
+            fixed = {parent: self._settings[parent] for parent in rule if parent in self._settings}
+            if all(v == rule[p] or (isinstance(rule[p], list) and v in rule[p]) for p, v in fixed.items()):
+                undecided[key] = {parent: values for parent, values in rule.items() if parent not in fixed}
+            else:
+                searched.pop(key, None)
+                self._settings.pop(key, None)
+        return Space.of(searched, undecided)
+
+    def _compose(self, point: Point) -> Config:
+        settings = {key: value for key, value in self._settings.items() if self.space.applies(key, point)}
+        return self._composer.compose(settings | point)
+
+    def trial_config(self, point: Point) -> Config:
+        """The resolved config of the trial at `point`. Saved as a sweep file, it reruns that trial."""
+        composed = self._compose(point)
+        config = {key: composed[key] for key in TRIAL_KEYS}
+        evaluation = trial_spec(config).evaluation
+        wanted = [
+            rankable(key if "/" in key else f"val/{key}", "evaluation.metrics") for key in evaluation.metrics
+        ]
+        ranked = [key for key in self.goal.keys if key != CODE_SIZE]
+        monitor = rankable(evaluation.monitor or [*ranked, "val/mse"][0], "evaluation.monitor")
+        config["evaluation"] |= {
+            "metrics": list(dict.fromkeys([*wanted, *ranked, monitor])),
+            "monitor": monitor,
+        }
+        return config | {"sweep": {"seeds": self.sweep.seeds}}
+
+    def _goal(self) -> Goal:
+        objectives, constraints = (
+            (value,) if isinstance(value, str) else value or ()
+            for value in (self.sweep.objectives, self.sweep.constraints)
+        )
+        if not objectives:  # Clean error alone always prefers no noise and no penalty.
+            searched = self.space.dimensions
+            objectives = ("val/robust_mse" if "model.noise_factor" in searched else "val/mse",)
+            objectives += ("val/active_units",) if "model.l1_weight" in searched else ()
+        return Goal(
+            tuple(rankable(key, "sweep.objectives") for key in dict.fromkeys(objectives)),
+            tuple(map(Constraint.parse, constraints)),
+            self.sweep.tolerance,
+        )
+
+    def _check_comparable(self, configs: list[Config]) -> None:
+        """Trials are ranked against each other, so all must face the same rows and the same corruption."""
+        noises = {spec.evaluation.noise_factor for spec in self.sample_specs}
+        if len(noises) > 1 or any(data_source(config) != self.source for config in configs):
+            raise ConfigError(
+                "Trials scored on different data or evaluation noise cannot be ranked together. Run a sweep "
+                "for each, then compare them with: aesweep report NAME NAME"
+            )
+
+    def _decide_search(self) -> None:
+        sweep, space = self.sweep, self.space
+        self.sampler = ("grid" if space.is_finite else "tpe") if sweep.sampler == "auto" else sweep.sampler
+        if self.sampler == "grid" and not space.is_finite:
+            raise ConfigError("A grid needs a list or a range() for every searched key, not an interval().")
+        self.grid = space.grid() if self.sampler == "grid" or not space.dimensions else None
+        self.n_trials = sweep.n_trials or (100_000 if sweep.timeout or self.grid else DEFAULT_TRIALS)
+        self.n_trials = min(self.n_trials, len(self.grid)) if self.grid else self.n_trials
+        self.open_ended = bool(sweep.timeout and not sweep.n_trials and not self.grid)
+        self.prunes = sweep.pruner == "halving" or (sweep.pruner == "auto" and not self.grid)
+        # A grid or an unpruned search with one seed trains exactly the runs it lists.
+        confirms = (self.prunes or sweep.seeds > 1) and self.n_trials > 1
+        self.confirm_seeds = CONFIRM_SEEDS * confirms if sweep.confirm_seeds is None else sweep.confirm_seeds
+        self.start = [flatten(point) for point in sweep.start]
+        for key, value in (item for point in self.start for item in point.items()):
+            if key not in space.dimensions:
+                raise ConfigError(f"sweep.start: '{key}' is not searched. {suggest(key, space.dimensions)}")
+            if value not in space.dimensions[key]:
+                raise ConfigError(f"sweep.start: {key}={value} lies outside {space.dimensions[key]}.")
+
+    def identity(self) -> dict[str, Any]:
+        """What must not change when a sweep is resumed. Where the data lies may: its fingerprint is compared."""
+        first = flatten(self.trial_config(next(self.space.samples())))
+        fixed = {key: value for key, value in first.items() if not re.match(r"data\.(?!batch_size)", key)}
+        conditional = {key: self._settings[key] for key in self.space.when if key in self._settings}
+        searched = {key: str(each) for key, each in self.space.dimensions.items()}
+        # A setting can equal the first family's default and still differ from another family's.
+        stated = {
+            f"{k} (as set)": v
+            for k, v in self._settings.items()
+            if k.startswith("model.") and "model" in searched
+        }
+        goal = {
+            "sweep.objectives": list(self.goal.objectives),
+            "sweep.constraints": list(map(str, self.goal.constraints)),
+            "sweep.when": dict(self.space.when),
+        }
+        return dict(json.loads(json.dumps(fixed | conditional | stated | searched | goal, default=str)))
+
+    def _name(self) -> str:
+        """Unnamed, a sweep is named after what it does, so that the same command resumes it."""
+        if self.config["name"] is None:
+            described = json.dumps([self.identity(), repr(self.source)], sort_keys=True)
+            model = "models" if "model" in self.space.dimensions else self.sample_specs[0].model.family
+            data = self._settings.get("data", "digits")
+            data = data if isinstance(data, str) else "data"
+            return f"{model}-{data}-{hashlib.sha256(described.encode()).hexdigest()[:6]}"
+        name = str(self.config["name"])
+        if not re.fullmatch(r"\w([\w .+=,-]{0,98}\w)?", name):
+            raise ConfigError(
+                f"name={name!r} cannot name a folder. Use up to 100 letters, digits, spaces and . + = , - _, "
+                "with a letter or digit at each end."
+            )
+        return name

@@ -1,0 +1,115 @@
+"""What the user asked for, whether as overrides, a sweep file or Python arguments."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from aesweep.config import locations
+from aesweep.config.space import Dimension, choice, dimension, plain
+from aesweep.errors import ConfigError, suggest
+from aesweep.parts import TARGET
+
+_TEXT_KEYS = re.compile(r"name|sweep\.storage|data\.(root|label|\w*path)")
+"""Names, paths and URLs are taken as typed: Hydra's grammar has no room for accents, brackets or `=`."""
+_WHOLE_KEYS = ("sweep.when", "sweep.start")
+"""These hold dotted keys of their own."""
+
+
+@dataclass
+class Request:
+    """Later additions replace earlier ones, so overrides win over a sweep file."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Values by dotted key, in the order given. The value of a config group is an option's name."""
+    searched: dict[str, Dimension] = field(default_factory=dict)
+
+    def set(self, key: str, value: Any) -> None:
+        self.searched.pop(key, None)
+        self.settings.pop(key, None)
+        self.settings[key] = value
+
+    def search(self, key: str, values: Any) -> None:
+        """`values` is a list, or one of Hydra's sweep expressions."""
+        if not isinstance(values, str):
+            self.searched[key] = choice(
+                key, list(values) if isinstance(values, list | tuple | range) else [values]
+            )
+        elif (override := _parse(f"{key}={values}")).is_sweep_override():
+            self.searched[key] = dimension(key, override)
+        else:
+            self.searched[key] = choice(key, [plain(override.value())])
+        self.settings.pop(key, None)
+
+    def add_overrides(self, overrides: Iterable[str]) -> None:
+        for text in overrides:
+            key, equals, value = text.partition("=")
+            key = key.lstrip("+").replace("/", ".")
+            if key.startswith("~"):
+                self.set(key[1:], None)
+            elif not equals:
+                raise ConfigError(
+                    f"'{text}' is not an override. Write KEY=VALUE, such as model.code_size=16."
+                )
+            elif _TEXT_KEYS.fullmatch(key) and value != "null" and not value.startswith(("'", '"')):
+                self.set(key, value)
+            elif (override := _parse(f"{key}={value}")).is_sweep_override():
+                self.search(key, value)
+            else:
+                self.set(key, plain(override.value()))
+
+    def add_mapping(self, mapping: Mapping[str, Any], prefix: str = "") -> None:
+        """Nested and dotted keys mean the same. `sweep.space` holds the searched ones."""
+        for name, value in mapping.items():
+            key = f"{prefix}{name}".replace("/", ".")
+            if key == "sweep.space":
+                self._add_space(value, "")
+            elif isinstance(value, Mapping) and TARGET not in value and key not in _WHOLE_KEYS and value:
+                self.add_mapping(value, f"{key}.")
+            else:
+                self.set(key, value)
+
+    def _add_space(self, space: Any, prefix: str) -> None:
+        if not isinstance(space, Mapping):
+            raise ConfigError(
+                "sweep.space maps each key to a list or a range, as in model.code_size: [2, 8]."
+            )
+        for name, values in space.items():
+            if isinstance(values, Mapping):
+                self._add_space(values, f"{prefix}{name}.")
+            else:
+                self.search(f"{prefix}{name}".replace("/", "."), values)
+
+    def add_file(self, name_or_path: str | Path) -> None:
+        """A sweep file by its name in `sweeps/`, or by its path."""
+        known = locations.options("sweeps")
+        path = Path(name_or_path) if Path(name_or_path).is_file() else known.get(str(name_or_path))
+        if path is None:
+            raise ConfigError(f"There is no sweep file '{name_or_path}'. {suggest(str(name_or_path), known)}")
+        try:
+            with path.open("rb") as file:
+                content = OmegaConf.to_container(OmegaConf.load(file))
+        except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
+            raise ConfigError(f"{path} is not valid YAML: {error}") from None
+        if not isinstance(content, dict) or not content:
+            raise ConfigError(f"{path} must map config keys to values, as the files in sweeps/ do.")
+        self.set("name", path.stem)
+        self.add_mapping({str(key): value for key, value in content.items()})
+
+
+def _parse(text: str) -> Any:
+    try:
+        return OverridesParser.create().parse_overrides([text])[0]
+    except HydraException as error:
+        reason = str(error).splitlines()[0]
+        raise ConfigError(
+            f"Cannot read '{text}' ({reason}). Text with accents, brackets or '=' needs quotes that reach "
+            "aesweep, as in \"key='text'\"."
+        ) from None

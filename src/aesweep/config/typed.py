@@ -1,0 +1,85 @@
+"""Turning composed dictionaries into the typed specs, with messages that name the key."""
+
+import dataclasses
+import typing
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from aesweep.config.compose import Config
+from aesweep.data.source import Source
+from aesweep.errors import ConfigError, suggest
+from aesweep.parts import TARGET, Part, arguments, locate
+from aesweep.spec import EvaluationSpec, ModelSpec, OptimizerSpec, TrainerSpec, TrialSpec
+
+T = TypeVar("T")
+TRIAL_KEYS = ("model", "data", "optimizer", "trainer", "evaluation", "seed")
+_SECTIONS = {
+    "model": ModelSpec,
+    "optimizer": OptimizerSpec,
+    "trainer": TrainerSpec,
+    "evaluation": EvaluationSpec,
+}
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def validate(kind: type[T], values: Any, key: str) -> T:
+    """`values`, found under the config's `key`, as a `kind`."""
+    try:
+        return typing.cast(T, _adapter(kind).validate_python(values))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+    name = ".".join([key, *map(str, error["loc"][:1])])
+    if error["type"] == "unexpected_keyword_argument":
+        known = [f"{key}.{field.name}" for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+        raise ConfigError(f"There is no key '{name}'. {suggest(name, known + _BESIDE.get(key, []))}")
+    if error["type"] == "value_error":
+        raise ConfigError(f"{key}.{error['ctx']['error']}.")
+    if error["type"] == "missing":
+        raise ConfigError(f"{name} must be set.")
+    hint = (
+        " To search whole numbers, write int(interval(LOW,HIGH))."
+        if error["type"] == "int_from_float"
+        else ""
+    )
+    raise ConfigError(f"{name}={error['input']!r} is not allowed: {error['msg'].lower()}.{hint}")
+
+
+_BESIDE = {"data": ["data.batch_size"]}
+"""Keys of a section that another spec reads."""
+
+
+def validate_part(part: Any, base: type[T], key: str) -> T:
+    """The dataclass that a section's `_target_` names, built from the section's other keys."""
+    kind = locate(validate(Part, part, key))
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise ConfigError(f"{key}.{TARGET} must name a subclass of {base.__module__}.{base.__name__}.")
+    return validate(kind, arguments(part), key)
+
+
+def trial_spec(config: Config) -> TrialSpec:
+    sections: dict[str, Any] = {key: validate(kind, config[key], key) for key, kind in _SECTIONS.items()}
+    batch_size = validate(
+        int, validate(Part, config["data"], "data").get("batch_size", 64), "data.batch_size"
+    )
+    try:
+        return TrialSpec(**sections, batch_size=batch_size, seed=validate(int, config["seed"], "seed"))
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None
+
+
+def data_source(config: Config) -> Source:
+    """The source that `data` describes. Any other class is taken for a LightningDataModule."""
+    part = {key: value for key, value in config["data"].items() if key != "batch_size"}
+    kind = locate(part)
+    if isinstance(kind, type) and issubclass(kind, Source):
+        return validate(kind, arguments(part), "data")
+    from aesweep.data.datamodule import FromDataModule
+
+    own = {field.name: part.pop(field.name) for field in dataclasses.fields(Source) if field.name in part}
+    return validate(FromDataModule, {"module": part, **own}, "data")

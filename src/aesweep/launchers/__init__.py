@@ -1,0 +1,1 @@
+"""Places to run jobs, behind one small futures interface."""

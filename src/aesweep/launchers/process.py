@@ -1,0 +1,167 @@
+"""One worker process, and the line to it."""
+
+import atexit
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+import types
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from aesweep.errors import AesweepError
+from aesweep.launchers.base import JobFailed, WorkerLost
+from aesweep.training.jobs import Job, Place, Result
+
+# A fork server imports PyTorch and Lightning once for all workers. Only on Linux is forking them safe.
+_FORKS = sys.platform == "linux"
+_CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+_STARTING = threading.Lock()
+_ENVIRONMENT = {
+    # Keep freed tensors' memory in the process: mapping it anew each step costs more than the arithmetic.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_START_SECONDS = 300
+
+
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    """Children get the workers' environment, and do not import the user's script, which may lack a guard."""
+    with _STARTING:
+        added = _ENVIRONMENT.keys() - os.environ.keys()
+        os.environ.update({key: _ENVIRONMENT[key] for key in added})
+        main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
+            for key in added:
+                del os.environ[key]
+
+
+def warm_up() -> None:
+    """Start the fork server without waiting for its imports."""
+    if not _FORKS:
+        return
+    from multiprocessing import forkserver, resource_tracker
+
+    _CONTEXT.set_forkserver_preload(["aesweep.training.preload"])
+    with _starting():
+        resource_tracker.ensure_running()
+        # Ctrl-C reaches the whole process group. The server inherits this mask, and stays quiet.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            forkserver.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    atexit.unregister(_end_server)
+    atexit.register(_end_server)
+
+
+def _end_server() -> None:
+    """Left alone, it would finish its imports and tear them down again after the command has returned."""
+    from multiprocessing import forkserver
+
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(forkserver._forkserver._forkserver_pid, signal.SIGKILL)  # type: ignore[attr-defined]
+
+
+class Worker:
+    """Runs one job at a time in a process that starts on first use, and again after a death."""
+
+    def __init__(self, hang_timeout: float) -> None:
+        self._hang_timeout = hang_timeout
+        self._process: BaseProcess | None = None
+        self._closed = False
+
+    def run(self, job: Job[Result], gpu: int | None, threads: int) -> Result:
+        try:
+            if self._process is None or not self._process.is_alive():
+                self._start()
+            self._line.send((job, gpu, threads))
+            while (reply := self._receive(self._hang_timeout)) is None:
+                pass
+        except TimeoutError:
+            self._kill()
+            raise WorkerLost(
+                f"The worker made no progress for {self._hang_timeout:g} s, and was ended."
+            ) from None
+        except (EOFError, OSError):
+            raise WorkerLost(_death(self._kill())) from None
+        result, error = reply
+        if error:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+    def _start(self) -> None:
+        self._line, far_end = _CONTEXT.Pipe()
+        process = _CONTEXT.Process(target=_serve, args=(far_end,), name="aesweep-worker")
+        with _starting(), far_end:
+            if self._closed:
+                raise EOFError
+            process.start()
+            self._process = process
+        self._receive(_START_SECONDS)
+
+    def _receive(self, seconds: float) -> Any:
+        if not self._line.poll(seconds):
+            raise TimeoutError
+        return self._line.recv()
+
+    def _kill(self) -> int | None:
+        """End the process, and return the exit code that it had or now has."""
+        with _STARTING:
+            process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        process.join()
+        return process.exitcode
+
+    def close(self) -> None:
+        self._closed = True
+        self._kill()
+
+
+def _death(code: int | None) -> str:
+    if code is not None and code < 0:
+        hint = " (by a user, or for lack of memory)" if code == -9 else ""
+        return f"The worker was killed by {signal.Signals(-code).name}{hint}."
+    return f"The worker exited with code {code}."
+
+
+def attempt(job: Job[Result], place: Place) -> tuple[Result | None, Exception | None]:
+    """Run a job in a worker. An error is returned in a form that any process can unpickle."""
+    try:
+        return job.run(place), None
+    except AesweepError as error:
+        return None, error
+    except Exception:
+        return None, JobFailed(traceback.format_exc().strip())
+
+
+def _serve(line: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    import aesweep.training.preload  # noqa: F401
+
+    with contextlib.suppress(EOFError, OSError):
+        line.send(None)
+        while True:
+            job, gpu, threads = line.recv()
+            line.send(attempt(job, Place(gpu, threads, beat=lambda: line.send(None))))
+
+
+def _follow_parent() -> None:
+    """A coordinator that is killed cannot end its workers, so they watch for it."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,51 @@
+"""The samples of one step, shared by all members, with the noise that the step may use."""
+
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from aesweep.models import noise
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor
+    """[B, F], with zeros for missing values."""
+    targets: Tensor
+    """[B, F]"""
+    observed: Tensor | None
+    """[B, F], 1 where the target is known; None if all are."""
+    input_noise: Tensor
+    """[B, F] standard normal, for the corruption."""
+    code_noise: Tensor
+    """[B, W] standard normal, for the bottleneck."""
+    probe_noise: Tensor
+    """[B, W] standard normal, for penalties."""
+
+    @classmethod
+    def of(cls, rows: Tensor, width: int, position: tuple[int, ...], missing: bool = False) -> "Batch":
+        """The batch that reconstructs `rows` [B, F] through codes `width` wide, with `position`'s noise."""
+        observed = (~rows.isnan()).to(rows.dtype) if missing else None
+        rows = rows.nan_to_num() if missing else rows
+        return cls(
+            rows,
+            rows,
+            observed,
+            noise.normal(tuple(rows.shape), (*position, 0), rows.device),
+            noise.per_unit(len(rows), width, (*position, 1), rows.device),
+            noise.per_unit(len(rows), width, (*position, 2), rows.device),
+        )
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def tensors(self) -> list[Tensor | None]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def split(self, size: int) -> list["Batch"]:
+        count = -(-len(self) // size)
+        pieces = [
+            [None] * count if tensor is None else torch.split(tensor, size) for tensor in self.tensors()
+        ]
+        return [Batch(*piece) for piece in zip(*pieces, strict=True)]

@@ -1,0 +1,85 @@
+"""Layers with a leading member axis."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from aesweep.models.matmul import affine
+
+Function = Callable[[Tensor], Tensor]
+
+ACTIVATIONS: dict[str, Function] = {
+    "linear": lambda x: x,
+    "relu": torch.relu,
+    "leaky_relu": F.leaky_relu,
+    "gelu": F.gelu,
+    "silu": F.silu,
+    "elu": F.elu,
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+}
+
+
+HE = 6**0.5
+"""The gain that keeps a signal's size through a layer and its ReLU (He et al., 2015)."""
+
+
+def _uniform(*shape: int, fan_in: int, gain: float = 1.0) -> nn.Parameter:
+    bound = gain * fan_in**-0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+class Linear(nn.Module):
+    """[K or 1, B, inputs] -> [K, B, outputs]"""
+
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = _uniform(members, outputs, inputs, fan_in=inputs, gain=gain)
+        self.bias = _uniform(members, 1, outputs, fan_in=inputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return affine(x, self.weight, self.bias)
+
+
+class Transposed(nn.Module):
+    """The way back through a `Linear`, on its weights."""
+
+    def __init__(self, forth: Linear) -> None:
+        super().__init__()
+        self._forth = (forth,)  # In a tuple, so that the shared weight is registered once.
+        members, _, outputs = forth.weight.shape
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return affine(x, self._forth[0].weight.mT, self.bias)
+
+
+class Conv(nn.Module):
+    """A 3 x 3 convolution [B, K * inputs, H, W] -> [B, K * outputs, ceil(H / stride), ceil(W / stride)]."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.stride = stride
+        self.weight = _uniform(members, outputs, inputs, 3, 3, fan_in=9 * inputs, gain=HE)
+        self.bias = _uniform(members, outputs, fan_in=9 * inputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+        return F.conv2d(x, weight, self.bias.flatten(), self.stride, 1, groups=len(self.weight))
+
+
+class UpConv(nn.Module):
+    """A 4 x 4 transposed convolution that doubles height and width, cropped to `size`."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.size = size
+        self.weight = _uniform(members, inputs, outputs, 4, 4, fan_in=4 * inputs)
+        self.bias = _uniform(members, outputs, fan_in=4 * inputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+        doubled = F.conv_transpose2d(x, weight, self.bias.flatten(), 2, 1, groups=len(self.weight))
+        return doubled if doubled.shape[2:] == self.size else doubled[..., : self.size[0], : self.size[1]]

@@ -1,0 +1,47 @@
+"""What every network provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from aesweep.spec import Domain, ModelSpec
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that a network is built to."""
+
+    spec: ModelSpec
+    domain: Domain
+    members: int
+    width: int
+    """The largest code in the cohort, W."""
+    heads: int
+    """How many numbers the bottleneck wants for each code unit."""
+
+    @property
+    def code_offset(self) -> float:
+        """Added to the code's first bias, so that ReLU units begin well inside their live range."""
+        return 1.0 if self.spec.code_activation == "relu" else 0.0
+
+
+class Network(nn.Module, ABC):
+    fuses = True
+    """Whether members gain from training as one cohort."""
+    compresses = True
+    """Whether everything that the decoder sees passes through the code."""
+
+    @abstractmethod
+    def encode(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """x [K or 1, B, F] -> the code's input [K, B, W * heads], and the hidden layers [K, B, ...].
+
+        A unit's heads lie side by side, so that a smaller member's weights are a corner of the cohort's.
+        """
+
+    @abstractmethod
+    def decode(self, code: Tensor, hidden: list[Tensor]) -> Tensor:
+        """code [K, B, W] -> the output before its activation, [K, B, F]."""
+
+    def start_at(self, mean: Tensor, output: Tensor) -> None:
+        """Fit an untrained network to the mean row [F], which `output` gives before the output activation."""

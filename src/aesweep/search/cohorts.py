@@ -1,0 +1,106 @@
+"""Members that wait for a worker, and how they are grouped into cohorts."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from aesweep.spec import TrialSpec
+from aesweep.store.records import Member, Trial
+from aesweep.training.jobs import Footprint
+
+CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
+"""On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
+GPU_MEMBERS, GPU_BYTES_PER_VALUE = 256, 48
+GENERATIONS = 4
+"""A sampler that learns gets at least this many rounds of results."""
+
+
+def capacity(footprint: Footprint, gpu_memory: int | None) -> int:
+    """How many such members one worker should train at once."""
+    if not footprint.fuses:
+        return 1
+    values = footprint.activations + 4 * footprint.parameters
+    if gpu_memory is None:
+        return max(1, min(CPU_MEMBERS, CPU_VALUES // values))
+    return max(1, min(GPU_MEMBERS, gpu_memory // (GPU_BYTES_PER_VALUE * values)))
+
+
+@dataclass(eq=False)
+class Entry:
+    """A member with training left to do."""
+
+    trial: Trial
+    member: Member
+    spec: TrialSpec
+    rungs: list[int]
+    limit: int
+    """The largest cohort it may join. Halved each time one fails."""
+    losses: int = 0
+    """How many workers in a row were lost with this member alone."""
+
+    def __post_init__(self) -> None:
+        self.key = self.spec.cohort_key()
+
+    @property
+    def alive(self) -> bool:
+        member = self.member
+        return not member.finished and not member.cause and (member.fresh or self.trial.state == "RUNNING")
+
+    @property
+    def at_rung(self) -> bool:
+        return self.member.epoch in self.rungs
+
+    @property
+    def ready(self) -> bool:
+        """At a rung, a member waits for its trial's other seeds."""
+        return not self.at_rung or self.member.epoch in self.trial.rungs
+
+    @property
+    def stop(self) -> int:
+        return next((rung for rung in self.rungs if rung > self.member.epoch), self.spec.trainer.max_epochs)
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        self.entries = [entry for entry in (*self.entries, *entries) if entry.alive]
+
+    def _groups(self) -> list[list[Entry]]:
+        groups: dict[object, list[Entry]] = {}
+        for entry in self.entries:
+            if entry.alive and entry.ready:
+                groups.setdefault((entry.key, entry.member.epoch, entry.stop, entry.limit), []).append(entry)
+        return list(groups.values())
+
+    def _take(self, cohort: Sequence[Entry]) -> list[Entry]:
+        taken = set(cohort)
+        self.entries = [entry for entry in self.entries if entry not in taken]
+        return list(cohort)
+
+    def take_full(self) -> list[Entry]:
+        """The most advanced cohort that has nothing to gain from waiting: it is full, or between rungs."""
+        ripe = [g for g in self._groups() if len(g) >= g[0].limit or (g[0].member.epoch and not g[0].at_rung)]
+        group = max(ripe, key=lambda group: group[0].member.epoch, default=[])
+        return self._take(group[: group[0].limit] if group else [])
+
+    def new(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.member.epoch]
+
+    def take_new(self) -> list[Entry]:
+        """The largest cohort of members that have not begun."""
+        group = max((g for g in self._groups() if not g[0].member.epoch), key=len, default=[])
+        return self._take(group[: group[0].limit] if group else [])
+
+    def take_any(self, free_workers: int) -> list[Entry]:
+        """With no new trials to come: the least advanced first, so that survivors catch up and merge, and
+        in shares that leave no worker idle."""
+        groups = self._groups()
+        if not groups:
+            return []
+        group = min(groups, key=lambda group: group[0].member.epoch)
+        pieces = max(
+            math.ceil(len(group) / group[0].limit), free_workers * len(group) // sum(map(len, groups))
+        )
+        return self._take(group[: math.ceil(len(group) / pieces)])

@@ -1,0 +1,145 @@
+"""Choosing the next points to try.
+
+A sampler's study lives in memory and is rebuilt from the ledger's trials, so resuming needs no state of its
+own, and a long sweep can show the sampler a bounded part of its history.
+"""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import optuna
+from optuna import samplers
+from optuna.trial import TrialState
+
+from aesweep.config.goal import Scores
+from aesweep.config.plan import Plan
+from aesweep.config.space import Point
+from aesweep.errors import ConfigError
+from aesweep.parts import build
+from aesweep.store.records import Trial
+from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen
+
+HISTORY = 160
+ELITE = 48
+"""Of a longer history the sampler sees this many of the best trials, and the latest of the rest."""
+ENOUGH = 16
+"""The sampler learns from the highest rung that this many trials have reached (as BOHB does)."""
+OWN_ATTEMPTS, RANDOM_ATTEMPTS = 4, 300
+
+
+def make_sampler(choice: str | dict[str, Any], seed: int) -> samplers.BaseSampler:
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        match choice:
+            case "tpe":
+                return samplers.TPESampler(seed=seed, multivariate=True, group=True)
+            case "qmc":
+                return samplers.QMCSampler(seed=seed, scramble=True, warn_independent_sampling=False)
+            case "nsga2":
+                return samplers.NSGAIISampler(seed=seed, population_size=ENOUGH)
+            case "gp":
+                return samplers.GPSampler(seed=seed, warn_independent_sampling=False)
+            case str():
+                return samplers.RandomSampler(seed)
+        sampler = build(choice, seed=seed)
+    if not isinstance(sampler, samplers.BaseSampler):
+        raise ConfigError("sweep.sampler._target_ must name an Optuna sampler.")
+    return sampler
+
+
+def _identify(point: Point) -> str:
+    return json.dumps(point, sort_keys=True)
+
+
+class Proposer:
+    """Never proposes a point twice."""
+
+    def __init__(self, plan: Plan, trials: Sequence[Trial]) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self.plan, self.space, self.seed = plan, plan.space, plan.sample_specs[0].seed
+        self.distributions = {key: distribution(each) for key, each in self.space.dimensions.items()}
+        self.seen = {_identify(trial.point) for trial in trials}
+        self.exhausted = False
+        self.grid = iter(self._grid()) if plan.grid else None
+        sampler = make_sampler(plan.sampler, self.seed)
+        self.learns = not (plan.grid or isinstance(sampler, samplers.RandomSampler | samplers.QMCSampler))
+        # A sampler that ignores results keeps its sequence. Resumed, it replays it past the points seen.
+        self.blind = self._study(sampler)
+        self.replays = 0 if self.learns else len(trials)
+
+    def _grid(self) -> list[Point]:
+        def position(point: Point) -> int:
+            start = self.plan.start
+            return next((n for n, s in enumerate(start) if all(point.get(k) == s[k] for k in s)), len(start))
+
+        return sorted(self.plan.grid or (), key=position)
+
+    def points(self, trials: Sequence[Trial]) -> Iterator[Point]:
+        """New points in the light of `trials`, to which the caller appends each. Ends if none is left."""
+        fresh = self.grid or self._sampled(trials)
+        for point in fresh:
+            if (name := _identify(point)) not in self.seen:
+                self.seen.add(name)
+                yield point
+        self.exhausted = True
+
+    def _sampled(self, trials: Sequence[Trial]) -> Iterator[Point]:
+        study = self._informed(trials) if self.learns else self.blind
+        fallback = self._study(samplers.RandomSampler((self.seed + len(trials)) % 2**32))
+        while True:
+            known = len(self.seen)
+            given = self.plan.start[len(trials)] if len(trials) < len(self.plan.start) else {}
+            for attempt in range(self.replays + OWN_ATTEMPTS + RANDOM_ATTEMPTS):
+                yield self._ask(study if attempt < self.replays + OWN_ATTEMPTS else fallback, given)
+                if len(self.seen) > known:
+                    break
+                given = {}
+            else:
+                return
+
+    def _ask(self, study: optuna.Study, given: Point) -> Point:
+        if given:
+            study.enqueue_trial({key: encode(value) for key, value in given.items()})
+        trial, point = study.ask(), dict[str, Any]()
+        for key, each in self.space.dimensions.items():
+            if self.space.applies(key, point):
+                point[key] = decode(each, trial._suggest(key, self.distributions[key]))
+        if not self.learns:  # QMC reads the space off ended trials. For the others, it stays pending.
+            study.tell(trial, state=TrialState.PRUNED)
+        return point
+
+    def _study(self, sampler: samplers.BaseSampler) -> optuna.Study:
+        return optuna.create_study(sampler=sampler, directions=directions(self.plan.goal))
+
+    def _informed(self, trials: Sequence[Trial]) -> optuna.Study:
+        sampler = make_sampler(self.plan.sampler, (self.seed * 1_000_003 + len(trials)) % 2**32)
+        study, known = self._study(sampler), _comparable(trials)
+        shown = range(len(trials))[-HISTORY:]
+        if len(trials) > HISTORY:
+            layers = dict(zip(known, self.plan.goal.layers(list(known.values())), strict=True))
+            elite = sorted(known, key=lambda number: (layers[number], -number))[:ELITE]
+            shown = sorted({*elite, *shown[ELITE:]})  # type: ignore[assignment]
+        for number in shown:
+            trial = trials[number]
+            # Pending points keep a cohort's members apart. Failed ones, as pruned, mark where not to go.
+            unscored = TrialState.RUNNING if trial.state == "RUNNING" else TrialState.PRUNED
+            state = TrialState.COMPLETE if number in known else unscored
+            entry = frozen(trial, self.distributions, self.plan.goal, state, known.get(number))
+            if isinstance(sampler, samplers.BaseGASampler):  # One generation, whose elite are the parents.
+                entry.system_attrs[sampler._get_generation_key()] = 0
+            study.add_trial(entry)
+        return study
+
+
+def _comparable(trials: Sequence[Trial]) -> dict[int, Scores]:
+    """Scores at one training length, by trial. Waiting for full-length ones would leave the sampler blind."""
+    levels: dict[float, dict[int, Scores]] = {math.inf: {}}
+    for trial in trials:
+        if trial.state == "COMPLETE":
+            levels[math.inf][trial.number] = trial.scores
+        for epoch, scores in trial.rungs.items() if trial.state != "FAIL" else ():
+            levels.setdefault(epoch, {})[trial.number] = scores
+    level = max((level for level, scores in levels.items() if len(scores) >= ENOUGH), default=min(levels))
+    return levels[math.inf] | levels[level]

@@ -1,0 +1,1 @@
+"""A sweep's folder: the ledger that is its single source of truth, its checkpoints and its models."""

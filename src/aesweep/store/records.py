@@ -1,0 +1,109 @@
+"""What the ledger knows of a sweep and of each trial."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from aesweep.config.goal import Goal, Scores
+from aesweep.config.space import Dimension, Point
+
+State = Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]
+
+
+def mean_scores(scores: Sequence[Scores]) -> Scores:
+    return {key: statistics.fmean(each[key] for each in scores) for key in scores[0]} if scores else {}
+
+
+@dataclass
+class Member:
+    """One trial's configuration under one seed."""
+
+    seed: int
+    fresh: bool = False
+    """Trained after the search, to confirm a finalist."""
+    epoch: int = 0
+    finished: bool = False
+    scores: Scores = field(default_factory=dict)
+    test: Scores = field(default_factory=dict)
+    cause: str = ""
+    """Why a fresh seed failed."""
+
+
+@dataclass
+class Trial:
+    number: int
+    point: Point
+    family: str
+    members: list[Member]
+    started: float
+    state: State = "RUNNING"
+    ended: float | None = None
+    rungs: dict[int, Scores] = field(default_factory=dict)
+    """The scores at each rung reached, by its epoch."""
+    cause: str = ""
+    """Why it failed: any traceback, then the cause on the last line."""
+    revision: int = 0
+    """Counts the changes, so that MLflow's copy can be told to be behind."""
+
+    @property
+    def searched(self) -> list[Member]:
+        return [member for member in self.members if not member.fresh]
+
+    @property
+    def scores(self) -> Scores:
+        """What the search sees: the mean over its seeds."""
+        return mean_scores([member.scores for member in self.searched if member.scores])
+
+    @property
+    def finished_members(self) -> list[Member]:
+        return [member for member in self.members if member.finished]
+
+    @property
+    def confirmed_scores(self) -> Scores:
+        """The mean over every seed, fresh ones included."""
+        return mean_scores([member.scores for member in self.finished_members])
+
+    @property
+    def test_scores(self) -> Scores:
+        return mean_scores([member.test for member in self.members if member.test])
+
+    @property
+    def short_cause(self) -> str:
+        return self.cause.rpartition("\n")[2]
+
+    @property
+    def settings(self) -> str:
+        """The searched values, short enough for a name."""
+        values = (f"{k.removeprefix('model.')}={short(v)}" for k, v in self.point.items())
+        return " ".join(values) or self.family
+
+
+def short(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
+@dataclass
+class Sweep:
+    name: str
+    id: str
+    identity: dict[str, Any]
+    """The settings that resuming must not change."""
+    dimensions: dict[str, Dimension]
+    goal: Goal
+    n_trials: int | None
+    """None if time is the only budget."""
+    data: str
+    """The prepared data set's folder, in the cache."""
+    data_name: str
+    fingerprint: str
+    seconds: float = 0.0
+    """Spent searching, over all sittings."""
+    baselines: dict[str, list[float]] = field(default_factory=dict)
+    """PCA's error by metric and number of components. With none it is the mean input's."""
+    finalists: list[int] = field(default_factory=list)
+    """The winner first. Empty until the sweep has finished."""
+    revision: int = 0

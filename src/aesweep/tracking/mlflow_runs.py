@@ -1,0 +1,164 @@
+"""A flat MLflow run for each trial.
+
+Each run's tags say how much of the ledger it holds, so bringing it up to date is the same work after a
+segment, an outage or a crash.
+"""
+
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import yaml
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, ViewType
+
+from aesweep.config.compose import flatten
+from aesweep.store.folder import SweepFolder
+from aesweep.store.records import Trial
+from aesweep.store.results import Results
+from aesweep.tracking.mlflow_store import experiment_id, tracking_uri
+from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags
+
+STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "KILLED", "FAIL": "FAILED"}
+STANDINGS = ("front", "finalist", "winner")
+LIBRARIES = ("aesweep", "torch", "pytorch-lightning", "hydra-core", "optuna", "mlflow-skinny")
+Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+@dataclass(slots=True)
+class _Copy:
+    """How far a run has got."""
+
+    id: str
+    status: str = "RUNNING"
+    revision: int = 0
+    epochs: int = 0
+    standings: frozenset[str] = frozenset()
+    deleted: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> "_Copy":
+        tags = run.data.tags
+        return cls(
+            run.info.run_id,
+            run.info.status,
+            int(tags.get("aesweep.revision", 0)),
+            int(tags.get("aesweep.epochs", 0)),
+            frozenset(name for name in STANDINGS if tags.get(name) == "true"),
+            run.info.lifecycle_stage != "active",
+        )
+
+
+class MlflowRuns:
+    def __init__(self, folder: SweepFolder) -> None:
+        self.folder, self.ledger, self.sweep = folder, folder.ledger, folder.ledger.sweep()
+        self.client = MlflowClient(tracking_uri())
+        self.experiment = experiment_id(self.client, folder.name)
+        self.copies = {int(run.data.tags["trial"]): _Copy.of(run) for run in self._runs()}
+        self.ledger.add_run_ids({number: copy.id for number, copy in self.copies.items()})
+        self.new_ids: dict[int, str] = {}
+        versions = [f"python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)]
+        self.common_tags = {
+            "aesweep.sweep_id": self.sweep.id,
+            "data.fingerprint": self.sweep.fingerprint,
+            "versions": ", ".join(versions),
+        }
+
+    def _runs(self) -> Iterator[Run]:
+        own, token = f"tags.`aesweep.sweep_id` = '{self.sweep.id}'", None
+        while True:
+            page = self.client.search_runs([self.experiment], own, ViewType.ALL, 200, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def run_of(self, number: int, name: str, started: float) -> _Copy:
+        if number not in self.copies:
+            tags = self.common_tags | {"trial": str(number)}
+            run = self.client.create_run(self.experiment, int(started * 1000), tags, name[:LONGEST_NAME])
+            self.copies[number], self.new_ids[number] = _Copy(run.info.run_id), run.info.run_id
+        return self.copies[number]
+
+    def sync(self, trial: Trial) -> None:
+        copy = self.run_of(trial.number, f"#{trial.number} {trial.settings}", trial.started)
+        if copy.deleted:
+            return
+        status, stamp = STATUS[trial.state], int((trial.ended or time.time()) * 1000)
+        if copy.revision != trial.revision or copy.status != status:
+            params: list[Param] = []
+            if not copy.revision:
+                config = self.ledger.config(trial.number)
+                self.log_config(copy.id, config)
+                params = as_params(flatten(config) | trial.point)
+            if trial.state != "RUNNING":
+                self.log_ending(copy.id, trial)
+            curve = self.ledger.curve(trial, after=copy.epochs)
+            epochs = int(curve[-1]["epoch"]) if curve else copy.epochs
+            # The time stamp is fixed, because MLflow ignores an exact repeat of a point.
+            metrics = [
+                m for row in curve for m in as_metrics(row, int(trial.started * 1000), int(row["epoch"]))
+            ]
+            metrics += self._final_metrics(trial, stamp, epochs)
+            tags = {"state": trial.state, "family": trial.family, "aesweep.revision": trial.revision}
+            tags |= {"aesweep.epochs": epochs} | ({"cause": trial.short_cause} if trial.cause else {})
+            # MLflow splits a long batch, and the tags must not arrive before the metrics that they count.
+            if len(metrics) > 800:
+                self.client.log_batch(copy.id, metrics)
+                metrics = []
+            self.client.log_batch(copy.id, metrics, params, as_tags(tags))
+            copy.revision, copy.epochs = trial.revision, epochs
+        if copy.status != status:
+            self.set_status(copy, status, stamp)
+
+    def log_config(self, run_id: str, config: Mapping[str, Any]) -> None:
+        text = yaml.dump(config, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+        self.client.log_text(run_id, text, "config.yaml")
+
+    def log_ending(self, run_id: str, trial: Trial) -> None:
+        if trial.cause:
+            self.client.log_text(run_id, trial.cause, "failure.txt")
+        elif (picture := self.folder.picture(trial.number)).exists():
+            self.client.log_artifact(run_id, str(picture))
+
+    def _final_metrics(self, trial: Trial, stamp: int, epochs: int) -> list[Metric]:
+        """MLflow's table shows a metric's last point, which must be the saved model's."""
+        if trial.state != "COMPLETE":
+            return []
+        scores = trial.scores
+        best = as_metrics(scores, stamp, epochs + 1) if scores["epoch"] != epochs else []
+        return best + as_metrics(trial.test_scores, stamp, epochs)
+
+    def set_status(self, copy: _Copy, status: str, stamp: int) -> None:
+        if status == "RUNNING":
+            self.client.update_run(copy.id, status)
+        else:
+            self.client.set_terminated(copy.id, status, stamp)
+        copy.status = status
+
+    def flush(self) -> None:
+        if self.new_ids:
+            self.ledger.add_run_ids(self.new_ids)
+            self.new_ids = {}
+
+    def tag_standings(self, results: Results) -> None:
+        """Mark the front, the finalists and the winner, and unmark those that were."""
+        groups = results.front, results.finalists, results.finalists[:1]
+        numbers = {
+            name: {trial.number for trial in group} for name, group in zip(STANDINGS, groups, strict=True)
+        }
+        for number, copy in self.copies.items():
+            standings = frozenset(name for name in STANDINGS if number in numbers[name])
+            if standings != copy.standings and not copy.deleted:
+                changes = {name: str(name in standings).lower() for name in standings ^ copy.standings}
+                self.client.log_batch(copy.id, tags=as_tags(changes))
+                copy.standings = standings
+
+    def close(self) -> None:
+        """Runs that are still open were interrupted. Resuming opens them again."""
+        for copy in self.copies.values():
+            if copy.status == "RUNNING" and not copy.deleted:
+                self.client.set_tag(copy.id, "state", "INTERRUPTED")
+                self.set_status(copy, "KILLED", int(time.time() * 1000))

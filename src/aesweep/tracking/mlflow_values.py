@@ -1,0 +1,33 @@
+"""Keys and values in the forms that MLflow accepts."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mlflow.entities import Metric, Param, RunTag
+
+from aesweep.config.goal import Scores
+from aesweep.store.records import short
+
+LONGEST_VALUE, LONGEST_NAME = 5000, 240
+
+
+def _key(text: str) -> str:
+    return re.sub(r"[^\w.\- ]", "_", text)[:LONGEST_NAME]
+
+
+def _text(value: Any) -> str:
+    return (repr(value) if isinstance(value, float) else short(value))[:LONGEST_VALUE]
+
+
+def as_params(values: Mapping[str, Any]) -> list[Param]:
+    """Cut to MLflow's limits; `config.yaml` has them whole."""
+    return [Param(key, value) for key, value in {_key(k): _text(v) for k, v in values.items()}.items()]
+
+
+def as_tags(values: Mapping[str, Any]) -> list[RunTag]:
+    return [RunTag(_key(key), _text(value)) for key, value in values.items()]
+
+
+def as_metrics(scores: Scores, stamp: int, step: int) -> list[Metric]:
+    return [Metric(key, value, stamp, step) for key, value in scores.items() if "/" in key]

@@ -1,0 +1,118 @@
+"""Trials as Optuna sees them, and the stored study that optuna-dashboard opens."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna import distributions
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from aesweep.config.goal import Goal, Scores
+from aesweep.config.space import Choice, Dimension, Interval
+from aesweep.errors import AesweepError
+from aesweep.files import atomic
+from aesweep.metrics import describe
+from aesweep.store.folder import SweepFolder
+from aesweep.store.records import Trial
+
+
+def encode(value: Any) -> Any:
+    """Optuna's choices are scalars, so lists and mappings go as JSON."""
+    return json.dumps(value) if isinstance(value, list | dict) else value
+
+
+def decode(dimension: Dimension, value: Any) -> Any:
+    if isinstance(dimension, Choice) and isinstance(value, str):
+        return next(each for each in dimension.values if encode(each) == value)
+    return value
+
+
+def distribution(dimension: Dimension) -> BaseDistribution:
+    if isinstance(dimension, Interval):
+        if dimension.whole:
+            return distributions.IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
+        return distributions.FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+    values = dimension.values
+    if dimension.ordered and len(values) > 1 and all(isinstance(value, int) for value in values):
+        return distributions.IntDistribution(min(values), max(values), step=abs(values[1] - values[0]))
+    return distributions.CategoricalDistribution([encode(value) for value in values])
+
+
+def directions(goal: Goal) -> list[str]:
+    return ["maximize" if describe(key).maximize else "minimize" for key in goal.objectives]
+
+
+def frozen(
+    trial: Trial, space: Mapping[str, BaseDistribution], goal: Goal, state: TrialState, scores: Scores | None
+) -> FrozenTrial:
+    return optuna.trial.create_trial(
+        state=state,
+        params={key: encode(value) for key, value in trial.point.items()},
+        distributions={key: space[key] for key in trial.point},
+        values=[scores[key] for key in goal.objectives] if scores else None,
+        constraints={str(each): each.excess(scores) for each in goal.constraints} if scores else None,
+    )
+
+
+def sqlite_url(path: Path) -> str:
+    return "sqlite:///" + "".join(f"%{ord(c):X}" if c in "%?#" else c for c in path.as_posix())
+
+
+class StoredStudy:
+    """Trial numbers match the ledger's, because trials are added in order and by one writer."""
+
+    def __init__(self, folder: SweepFolder, url: str | None) -> None:
+        self.ledger, self.sweep = folder.ledger, folder.ledger.sweep()
+        if url is None and not folder.study.exists():
+            with atomic(folder.study) as partial:  # A schema that is half made cannot be opened or finished.
+                optuna.storages.RDBStorage(sqlite_url(partial)).engine.dispose()
+        self.storage = optuna.storages.RDBStorage(url or sqlite_url(folder.study))
+        goal = self.sweep.goal
+        study = optuna.create_study(
+            storage=self.storage, study_name=folder.name, directions=directions(goal), load_if_exists=True
+        )
+        self.study_id = self.storage.get_study_id_from_name(folder.name)
+        stored = self.storage.get_all_trials(self.study_id, deepcopy=False)
+        if stored and study.user_attrs.get("sweep_id") != self.sweep.id:
+            raise AesweepError(f"sweep.storage already holds another study named '{folder.name}'")
+        study.set_user_attr("sweep_id", self.sweep.id)
+        self.storage.set_study_system_attr(self.study_id, "study:metric_names", list(goal.objectives))
+        self.count = len(stored)
+        self.running = {each.number: each._trial_id for each in stored if each.state == TrialState.RUNNING}
+        self.space = {key: distribution(each) for key, each in self.sweep.dimensions.items()}
+
+    def sync(self, trial: Trial) -> None:
+        while self.count < trial.number:
+            self.sync(self.ledger.trial(self.count))
+        is_new, ended = trial.number == self.count, trial.state != "RUNNING"
+        if not (is_new or (ended and trial.number in self.running)):
+            return
+        scores = trial.scores if trial.state in ("COMPLETE", "PRUNED") else None
+        entry = frozen(trial, self.space, self.sweep.goal, TrialState[trial.state], scores)
+        entry.user_attrs = {"cause": trial.short_cause} if trial.cause else {}
+        if is_new:
+            entry.datetime_start = datetime.fromtimestamp(trial.started)
+            entry.datetime_complete = datetime.fromtimestamp(trial.ended) if trial.ended else None
+            trial_id = self.storage.create_new_trial(self.study_id, entry)
+            self.count += 1
+            if not ended:
+                self.running[trial.number] = trial_id
+            return
+        trial_id = self.running[trial.number]
+        for key, value in entry.user_attrs.items():
+            self.storage.set_trial_user_attr(trial_id, key, value)
+        for key, value in entry.system_attrs.items():
+            self.storage.set_trial_system_attr(trial_id, key, value)
+        self.storage.set_trial_state_values(trial_id, entry.state, entry.values)
+        del self.running[trial.number]
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def close(self) -> None:
+        self.storage.remove_session()
+        self.storage.engine.dispose()

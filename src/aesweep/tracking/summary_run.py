@@ -1,0 +1,33 @@
+"""The run that holds a finished sweep's winner and table."""
+
+import time
+
+from aesweep.store.ledger import SUMMARY
+from aesweep.store.results import Results
+from aesweep.tracking.mlflow_runs import MlflowRuns
+from aesweep.tracking.mlflow_values import as_metrics, as_tags
+from aesweep.tracking.winner_model import log_winner
+
+
+def publish(runs: MlflowRuns, results: Results) -> None:
+    runs.tag_standings(results)
+    client, winner, stamp = runs.client, results.finalists[0], int(time.time() * 1000)
+    run = runs.run_of(SUMMARY, "summary", time.time())
+    runs.flush()
+    if run.deleted:
+        client.restore_run(run.id)
+    baselines = {f"baseline/{k}": v for k, v in results.baselines(winner.scores).items()}
+    scores = {f"winner/{k}": v for k, v in (winner.confirmed_scores | winner.test_scores).items() if "/" in k}
+    tags = {f"winner.{key}": value for key, value in winner.point.items()}
+    tags |= {
+        "state": "SUMMARY",
+        "winner.trial": winner.number,
+        "winner.run_id": runs.copies[winner.number].id,
+    }
+    tags["mlflow.note.content"] = f"Trial {winner.number} wins: `{winner.settings}`. {results.certainty()}"
+    client.log_batch(run.id, as_metrics(scores | baselines, stamp, len(results.trials)), tags=as_tags(tags))
+    runs.log_config(run.id, results.folder.ledger.config(winner.number))
+    runs.log_ending(run.id, winner)
+    client.log_artifact(run.id, str(results.folder.table))
+    log_winner(client, run.id, results)
+    runs.set_status(run, "FINISHED", stamp)

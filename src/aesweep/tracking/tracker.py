@@ -1,0 +1,120 @@
+"""The thread that keeps MLflow and the Optuna study up with the ledger."""
+
+import contextlib
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Generic, Protocol, TypeVar
+
+from aesweep.store.folder import SweepFolder
+from aesweep.store.records import Trial
+from aesweep.store.results import Results
+from aesweep.tracking.mlflow_runs import MlflowRuns
+from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
+from aesweep.tracking.optuna_study import StoredStudy
+from aesweep.tracking.summary_run import publish
+
+PASS_SECONDS = 2.0
+"""Changes to one trial within this time reach MLflow as one batch."""
+RETRY_SECONDS = 10.0
+
+
+class Mirror(Protocol):
+    def sync(self, trial: Trial) -> None:
+        """Bring the copy of this trial up to date, whatever state it is in."""
+
+    def flush(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+M = TypeVar("M", bound=Mirror)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://***@", text)
+
+
+class _Link(Generic[M]):
+    """One mirror. Any failure drops it; connecting again compares every trial."""
+
+    def __init__(self, label: str, connect: Callable[[], M], folder: SweepFolder, say: Callable[[str], None]):
+        self.label, self.connect, self.folder, self.say = label, connect, folder, say
+        self.mirror: M | None = None
+        self.retry_at = 0.0
+        self.warned = False
+
+    def use(self, action: Callable[[M], object]) -> None:
+        try:
+            if self.mirror is None:
+                self.mirror = self.connect()
+                for trial in self.folder.ledger.trials():
+                    self.mirror.sync(trial)
+            action(self.mirror)
+            self.mirror.flush()
+            self.warned = False
+        except Exception as error:  # Whatever a store does, the sweep goes on.
+            self.mirror, self.retry_at = None, time.monotonic() + RETRY_SECONDS
+            if not self.warned:
+                reason = without_credentials(str(error).strip().partition("\n")[0])[:200]
+                self.say(f"{self.label} is behind ({reason}). No result is lost: it will catch up.")
+            self.warned = True
+
+
+class Tracker:
+    def __init__(self, folder: SweepFolder, storage: str | None, say: Callable[[str], None]) -> None:
+        if is_embedded():  # Creating the database takes seconds, best spent while the workers start.
+            with contextlib.suppress(Exception):  # Connecting will meet the same error, and report it.
+                tracking_uri()
+        self._folder, self._say = folder, say
+        self._runs = _Link("MLflow", lambda: MlflowRuns(folder), folder, say)
+        self._links = (
+            self._runs,
+            _Link("The Optuna study", lambda: StoredStudy(folder, storage), folder, say),
+        )
+        self._changed: set[int] = set()
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def notify(self, numbers: Iterable[int]) -> None:
+        with self._lock:
+            self._changed.update(numbers)
+
+    def _follow(self) -> None:
+        while not self._stop.wait(PASS_SECONDS):
+            self._pass(last=False)
+        self._pass(last=True)
+
+    def _pass(self, last: bool) -> None:
+        with self._lock:
+            numbers, self._changed = sorted(self._changed), set()
+
+        def sync(mirror: Mirror) -> None:
+            for number in numbers:
+                mirror.sync(self._folder.ledger.trial(number))
+
+        for link in self._links:
+            if link.mirror or last or time.monotonic() > link.retry_at:
+                link.use(sync)
+
+    def drain(self) -> None:
+        """Copy what is left, and stop following."""
+        self._stop.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def publish(self, results: Results) -> None:
+        if self._runs.mirror:
+            self._runs.use(lambda runs: publish(runs, results))
+
+    def close(self) -> None:
+        self.drain()
+        for link in self._links:
+            if link.mirror:
+                link.use(lambda mirror: mirror.close())
+            if link.warned:
+                self._say(f"{link.label} is still behind. Run the same command again to bring it up to date.")

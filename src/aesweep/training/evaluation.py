@@ -1,0 +1,59 @@
+"""Choosing which metrics apply, and scoring a cohort on a split."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from aesweep.data.dataset import Dataset
+from aesweep.metrics import CODE_SIZE, METRICS, Metric, bare
+from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.weights import restore
+from aesweep.spec import EvaluationSpec, TrialSpec
+from aesweep.training.feed import Feed
+from aesweep.training.jobs import Place, Scores, Test
+from aesweep.training.runtime import settle
+from aesweep.training.scores import Scoring
+
+
+def obstacle(metric: Metric, model: Autoencoder, dataset: Dataset) -> str | None:
+    """Why the metric cannot be measured, if it cannot."""
+    conditions = {
+        "images": (dataset.domain.is_image, "the data is not images"),
+        "labels": (len(dataset.description.classes) > 1, "the data has no class labels"),
+        "code": (model.network.compresses, "a U-Net's skips bypass its code, so the code measures nothing"),
+        "posterior": (model.bottleneck.has_posterior, "the model is not variational"),
+    }
+    return next((conditions[need][1] for need in metric.needs if not conditions[need][0]), None)
+
+
+def wanted_metrics(spec: TrialSpec, model: Autoencoder, dataset: Dataset, everything: bool) -> list[str]:
+    """The standard metrics that apply and, for `everything`, those the spec asks for."""
+    asked = {bare(key) for key in spec.evaluation.metrics} if everything else set()
+    return [
+        name
+        for name, metric in METRICS.items()
+        if (metric.standard or name in asked) and not obstacle(metric, model, dataset)
+    ]
+
+
+@torch.no_grad()
+def evaluate(
+    model: Autoencoder, feed: Feed, spec: EvaluationSpec, names: Sequence[str], beat: Callable[[], None]
+) -> list[Scores]:
+    """Each member's scores, under `SPLIT/NAME`, and its code size."""
+    scoring = Scoring(model, feed, spec.noise_factor, names, beat)
+    columns = {f"{feed.name}/{name}": scoring.score(name).tolist() for name in names}
+    if model.network.compresses:
+        columns[CODE_SIZE] = model.sizes
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def test(job: Test, place: Place) -> list[Scores]:
+    dataset, device = Dataset(job.data), settle(place, job.spec.trainer.accelerator)
+    feed = Feed(dataset, "test", device, torch.float32)
+    results = []
+    for weights in job.weights:
+        model = restore([job.spec.model], dataset.domain, [weights]).to(device)
+        names = wanted_metrics(job.spec, model, dataset, everything=True)
+        results += evaluate(model, feed, job.spec.evaluation, names, place.beat)
+    return results

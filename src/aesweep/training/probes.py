@@ -1,0 +1,57 @@
+"""How well simple classifiers read the labels off a code."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from aesweep.data.dataset import Array
+
+Labelled = tuple[Tensor, Tensor]
+"""Codes [N, units] and labels [N]."""
+NEIGHBOURS = 10
+MOST_ROWS = 60_000
+
+
+def usable_rows(labels: Array) -> Array:
+    """The labelled rows, thinned evenly to a number that keeps a probe's cost bounded."""
+    rows = np.flatnonzero(labels >= 0)
+    return rows[:: max(1, math.ceil(len(rows) / MOST_ROWS))]
+
+
+def nearest_neighbours(known: Labelled, asked: Labelled) -> float:
+    """The accuracy of a vote among the nearest known codes."""
+    codes, labels = known
+    lengths, count = codes.square().sum(1), min(NEIGHBOURS, len(codes))
+    votes = [
+        labels[torch.addmm(lengths, block, codes.T, alpha=-2).topk(count, largest=False).indices]
+        .mode()
+        .values
+        for block in asked[0].split(64)
+    ]
+    return (torch.cat(votes) == asked[1]).float().mean().item()
+
+
+def linear(known: Labelled, asked: Labelled) -> float:
+    """The accuracy of logistic regression on the standardised code, with an L2 penalty of strength 1."""
+    with torch.inference_mode(False), torch.enable_grad():
+        mean, spread = known[0].mean(0), known[0].std(0).clamp(min=1e-6)
+        codes, labels = (known[0] - mean) / spread, known[1].clone()
+        classes = int(labels.max()) + 1
+        weight = codes.new_zeros(classes, codes.shape[1], requires_grad=True)
+        bias = codes.new_zeros(classes, requires_grad=True)
+        optimizer = torch.optim.LBFGS([weight, bias], max_iter=100, line_search_fn="strong_wolfe")
+
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            loss = F.cross_entropy(F.linear(codes, weight, bias), labels)
+            loss = loss + weight.square().sum() / (2 * len(codes))
+            loss.backward()
+            return loss
+
+        if codes.isfinite().all():
+            optimizer.step(objective)
+    guesses = F.linear((asked[0] - mean) / spread, weight.detach(), bias.detach()).argmax(1)
+    return (guesses == asked[1]).float().mean().item()

@@ -1,0 +1,137 @@
+"""The metrics' formulas. `aesweep.metrics` lists them, and each is a method of `Scoring` here."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from aesweep.data.dataset import Array
+from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.batch import Batch
+from aesweep.models.corruptions import Gaussian
+from aesweep.spec import Domain
+from aesweep.training import probes
+from aesweep.training.feed import Feed
+
+
+def fixed_corruption(batch: Batch, domain: Domain, factor: float) -> Tensor:
+    """[1, B, F], the input behind the `noisy_` metrics, whatever a member trained with."""
+    corrupted: Tensor = Gaussian(domain)(
+        batch.inputs, batch.input_noise, batch.inputs.new_full((1, 1, 1), factor)
+    )
+    return corrupted
+
+
+class Scoring:
+    """One pass over a split gathers sums for all members. Each metric returns [K]."""
+
+    def __init__(
+        self, model: Autoencoder, feed: Feed, noise: float, names: Sequence[str], beat: Callable[[], None]
+    ) -> None:
+        self.model, self.feed, self.names, self.beat = model, feed, names, beat
+        self.rows = len(feed)
+        self.sums: dict[str, Tensor] = defaultdict(lambda: model.mask.new_zeros(()))
+        self.origin: Tensor | None = None
+        for batch in feed.in_order(model.width):
+            beat()
+            self._gather_clean(batch)
+            self._gather_errors("noisy_", model(fixed_corruption(batch, model.domain, noise)), batch)
+
+    def score(self, name: str) -> Tensor:
+        """A metric with no method of its own is a mean over samples."""
+        value: Tensor = getattr(self, name)() if hasattr(self, name) else self.sums[name] / self.rows
+        return value
+
+    def _add(self, name: str, value: Tensor | int) -> None:
+        self.sums[name] = self.sums[name] + value
+
+    def _gather_clean(self, batch: Batch) -> None:
+        code, hidden = self.model.encode(batch.inputs[None], batch.code_noise)
+        self._gather_errors("", self.model.decode(code.centre, hidden), batch)
+        values = batch.targets.numel() if batch.observed is None else batch.observed.sum()
+        self._add("values", values)
+        self._add("active_units", code.centre.sign().abs_().sum((1, 2)))
+        if self.origin is None:  # Moments about a sample's own code stay exact for a constant unit.
+            self.origin = code.centre[:, :1]
+        shifted = code.centre - self.origin
+        self._add("shift", shifted.sum(1))
+        self._add("squared_shift", shifted.square_().sum(1))
+        if code.divergence is not None:
+            loss, errors = self.model.loss, self.model.errors(code.values, hidden, batch).sum((1, 2))
+            self._add("kl", code.divergence.sum(1))
+            self._add(
+                "elbo", -loss.nats_per_unit * errors - loss.nats_offset * values - code.divergence.sum(1)
+            )
+
+    def _gather_errors(self, prefix: str, output: Tensor, batch: Batch) -> None:
+        targets = batch.targets.expand_as(output)
+        errors = F.mse_loss(output, targets, reduction="none")
+        by_sample = (errors if batch.observed is None else errors * batch.observed).sum(-1)
+        self._add(f"{prefix}squared_error", by_sample.sum(1))
+        domain = self.model.domain
+        peak = 1.0 if domain.bounded else domain.high - domain.low
+        if f"{prefix}psnr" in self.names:
+            relative = (by_sample / (domain.features * peak**2)).clamp(min=1e-10)
+            self._add(f"{prefix}psnr", -10 * relative.log10().sum(1))
+        if f"{prefix}ssim" in self.names:
+            images = [each.reshape(-1, *domain.shape) for each in (output, targets)]
+            self._add(
+                f"{prefix}ssim", _structural_similarity(*images, peak=peak).view(len(output), -1).sum(1)
+            )
+
+    def mse(self) -> Tensor:
+        return self.sums["squared_error"] / self.sums["values"]
+
+    def rmse(self) -> Tensor:
+        return self.mse().sqrt()
+
+    def noisy_mse(self) -> Tensor:
+        return self.sums["noisy_squared_error"] / self.sums["values"]
+
+    def robust_mse(self) -> Tensor:
+        return (self.mse() + self.noisy_mse()) / 2
+
+    def dead_units(self) -> Tensor:
+        variance = self.sums["squared_shift"] / self.rows - (self.sums["shift"] / self.rows).square()
+        return ((variance < self.model.bottleneck.dead_variance) * self.model.mask[:, 0]).sum(1)
+
+    def knn_accuracy(self) -> Tensor:
+        return torch.tensor([probes.nearest_neighbours(*task) for task in self._probe_tasks()])
+
+    def linear_accuracy(self) -> Tensor:
+        return torch.tensor([probes.linear(*task) for task in self._probe_tasks()])
+
+    def _probe_tasks(self) -> Iterator[tuple[probes.Labelled, probes.Labelled]]:
+        (known, known_labels), (asked, asked_labels) = self._labelled_codes
+        for member, size in enumerate(self.model.sizes):
+            self.beat()
+            yield (known[member, :, :size], known_labels), (asked[member, :, :size], asked_labels)
+
+    @cached_property
+    def _labelled_codes(self) -> list[probes.Labelled]:
+        """Codes [K, N, W] and labels [N] of the labelled training rows, and of this split's."""
+        feeds = (Feed(self.feed.dataset, "train", self.feed.device, self.feed.dtype), self.feed)
+        result = []
+        for feed in feeds:
+            assert feed.split.labels is not None
+            rows = probes.usable_rows(feed.split.labels)
+            pieces = [self._codes(feed, rows[start : start + 512]) for start in range(0, len(rows), 512)]
+            result.append((torch.cat(pieces, 1), torch.tensor(feed.split.labels[rows], device=feed.device)))
+        return result
+
+    def _codes(self, feed: Feed, rows: Array) -> Tensor:
+        self.beat()
+        return self.model.encode(feed.rows(rows).nan_to_num()[None])[0].centre
+
+
+def _structural_similarity(images: Tensor, targets: Tensor, peak: float) -> Tensor:
+    """[N], with the Gaussian window of Wang et al. (2004), narrowed for images under 11 pixels."""
+    from torchmetrics.functional.image import structural_similarity_index_measure as ssim
+
+    sigma = min(1.5, (min(images.shape[2:]) - 1) // 2 / 3.5)
+    similarity = ssim(images, targets, sigma=max(sigma, 0.1), data_range=peak, reduction="none")
+    assert isinstance(similarity, Tensor)
+    return similarity

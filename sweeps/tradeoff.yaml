@@ -1,0 +1,16 @@
+# Error against sparsity on Fashion-MNIST. Clean error alone would always choose the largest code, no penalty
+# and no noise; the mean of clean and noisy error, set against the units in use, makes all three matter.
+model: sparse
+data: fashion_mnist
+data.batch_size: 256
+optimizer.lr: 3.0e-3
+trainer.max_epochs: 18
+
+sweep:
+  n_trials: 48
+  objectives: [val/robust_mse, val/active_units]
+  tolerance: 0.05 # The winner has the fewest active units within 5% of the best error.
+  space:
+    model.code_size: tag(log, int(interval(2, 64)))
+    model.l1_weight: tag(log, interval(1e-6, 1e-2))
+    model.noise_factor: interval(0, 0.6)

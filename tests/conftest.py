@@ -1,0 +1,71 @@
+import contextlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import aesweep  # noqa: F401  Turns MLflow's telemetry off before a test can import it.
+
+settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("quick")
+
+TESTS = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    """A working folder with the digits decoded and MLflow's schema made, which takes seconds."""
+    from aesweep.data.named import Digits
+    from aesweep.data.source import prepare
+    from aesweep.store.folder import DATA_CACHE
+    from aesweep.tracking.mlflow_store import tracking_uri
+
+    folder = tmp_path_factory.mktemp("template")
+    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        prepare(Digits(), DATA_CACHE)
+        tracking_uri()
+    return folder
+
+
+@pytest.fixture
+def workdir(template, tmp_path, monkeypatch):
+    """A new working folder, made the current one."""
+    folder = tmp_path / "work"
+    shutil.copytree(template, folder)
+    monkeypatch.chdir(folder)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    return folder
+
+
+@pytest.fixture
+def sweep(workdir):
+    """Runs overrides in this process, where workers start in an instant after the first time."""
+    from aesweep import api
+    from aesweep.config.request import Request
+
+    def run(*overrides, file=None):
+        request = Request()
+        if file:
+            request.add_file(file)
+        request.add_overrides(overrides)
+        return api.run(request, quiet=True)
+
+    return run
+
+
+@pytest.fixture
+def cli(workdir):
+    """Runs the real command, and checks its exit code and that it printed no traceback."""
+
+    def run(*arguments, code=0, **options):
+        command = [sys.executable, "-m", "aesweep", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
