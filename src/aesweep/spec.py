@@ -96,9 +96,16 @@ class OptimizerSpec(Section):
 @dataclass(frozen=True)
 class TrainerSpec(Section):
     max_epochs: int = 20
+    steps_per_epoch: int | None = None
+    """Unset, an epoch is one pass over the training rows."""
     patience: int | None = None
     gradient_clip_val: float | None = None
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
+    devices: int = 1
+    """Above 1, this many GPUs or CPU processes of one machine share each batch."""
+    strategy: Literal["auto", "ddp", "ddp_find_unused_parameters_true"] = "auto"
+    cuda_graphs: bool | None = None
+    """Unset, steps on a GPU are replayed as graphs unless the trial has a user's own module or callback."""
     # float16 needs one loss scale for the whole cohort, through which a diverging member would harm the rest.
     precision: Literal["32-true", "bf16-mixed", "64-true"] = "32-true"
     deterministic: bool = False
@@ -106,7 +113,11 @@ class TrainerSpec(Section):
 
     def __post_init__(self) -> None:
         self._require("max_epochs", "patience", low=1, high=100_000)
+        self._require("steps_per_epoch", low=1, high=1_000_000)
         self._require("gradient_clip_val", low=0, above=True)
+        self._require("devices", low=1, high=64)
+        if self.devices > 1 and self.accelerator == "mps":
+            raise ValueError("devices must be 1 with the mps accelerator")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """`aesweep train` and `aesweep sweep`: two ways to write the same request."""
 
 import argparse
+import sys
+from contextlib import closing
 from typing import Any
 
 from aesweep.config import locations
-from aesweep.errors import ConfigError, suggest
+from aesweep.errors import AesweepError, ConfigError, suggest
 
 EXAMPLES = """examples:
   aesweep train model=sparse data=fashion_mnist model.code_size=16
@@ -42,6 +44,9 @@ def add_commands(commands: Any) -> None:
         command.add_argument("-c", "--cfg", choices=["job", "all"], help="print the config and exit")
         command.add_argument("-p", "--package", help="with --cfg, print only this part, such as model")
         command.add_argument("--resolve", action="store_true", help="accepted: the config is always resolved")
+        command.add_argument(
+            "--detach", action="store_true", help="with launcher=slurm, run the coordinator as a job too"
+        )
         command.set_defaults(run=_run)
 
 
@@ -59,8 +64,34 @@ def _run(arguments: argparse.Namespace) -> None:
         raise ConfigError(f"{key} has several values. Add -m to search them, or write a list as [a,b].")
     if arguments.cfg:
         _print_config(api.Plan(request), arguments.package)
+    elif arguments.detach:
+        _detach(api.Plan(request))
     else:
         print_outcome(api.run(request))
+
+
+def _detach(plan: Any) -> None:
+    """Check all that can be checked, and decode the data here, where a download can reach the network."""
+    from aesweep.data.source import prepare
+    from aesweep.launchers.process import Worker
+    from aesweep.launchers.slurm.detach import detach
+    from aesweep.launchers.slurm.spec import Slurm
+    from aesweep.store.folder import DATA_CACHE, SweepFolder
+    from aesweep.training.jobs import Check
+
+    if not isinstance(plan.launcher, Slurm):
+        raise ConfigError("--detach submits the coordinator as a SLURM job, so it needs launcher=slurm.")
+    folder = SweepFolder(plan.name)
+    plan.launcher.require_tools(folder.path)
+    if folder.exists and folder.is_running():
+        raise AesweepError(f"The sweep '{folder.name}' is already running. See: aesweep status")
+    plan.launcher.warm_up()
+    dataset = prepare(plan.source, DATA_CACHE)
+    with closing(Worker(plan.launcher.hang_timeout)) as worker:
+        worker.check(Check(dataset.folder, plan.sample_specs, plan.goal.keys))
+    # argparse accepts any prefix of a flag.
+    arguments = [word for word in sys.argv[1:] if not (len(word) > 2 and "--detach".startswith(word))]
+    print(detach(plan.launcher, folder.path, arguments))
 
 
 def _print_config(plan: Any, package: str | None) -> None:

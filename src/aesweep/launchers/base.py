@@ -39,7 +39,7 @@ class Launcher(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class LauncherSpec(Section, ABC):
-    """The typed form of the `launcher` keys. A `conf/launcher/*.yaml` file names a subclass as its `_target_`."""
+    """The typed form of the `launcher` keys. Each `conf/launcher/*.yaml` has a subclass as `_target_`."""
 
     workers: int | None = None
     cohort_size: int | None = None
@@ -58,5 +58,5 @@ class LauncherSpec(Section, ABC):
         return
 
     @abstractmethod
-    def start(self, folder: Path, accelerator: str) -> Launcher:
-        """`folder` is the sweep's own; `accelerator` is `trainer.accelerator`."""
+    def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
+        """`folder` is the sweep's own; the rest are `trainer.accelerator` and the most `trainer.devices`."""

@@ -17,6 +17,7 @@ from typing import Any
 from aesweep.errors import AesweepError
 from aesweep.launchers.base import JobFailed, WorkerLost
 from aesweep.training.jobs import Job, Place, Result
+from aesweep.training.ranks import Rank
 
 # A fork server imports PyTorch and Lightning once for all workers. Only on Linux is forking them safe.
 _FORKS = sys.platform == "linux"
@@ -81,11 +82,12 @@ class Worker:
         self._process: BaseProcess | None = None
         self._closed = False
 
-    def run(self, job: Job[Result], gpu: int | None, threads: int) -> Result:
+    def run(self, job: Job[Result], gpu: int | None, threads: int, **rank: Any) -> Result:
+        """`rank` holds the further fields of a `Rank`."""
         try:
             if self._process is None or not self._process.is_alive():
                 self._start()
-            self._line.send((job, gpu, threads))
+            self._line.send((job, gpu, threads, rank))
             while (reply := self._receive(self._hang_timeout)) is None:
                 pass
         except TimeoutError:
@@ -99,6 +101,15 @@ class Worker:
         if error:
             raise error
         return result  # type: ignore[no-any-return]
+
+    def check(self, job: Job[Result]) -> Result:
+        """Run a short job whose failure is the user's to mend."""
+        try:
+            with contextlib.suppress(WorkerLost):  # Once may be no fault of the job's.
+                return self.run(job, None, 1)
+            return self.run(job, None, 1)
+        except (WorkerLost, JobFailed) as error:
+            raise AesweepError(f"Cannot build the model. {error}") from None
 
     def _start(self) -> None:
         self._line, far_end = _CONTEXT.Pipe()
@@ -155,8 +166,9 @@ def _serve(line: Connection) -> None:
     with contextlib.suppress(EOFError, OSError):
         line.send(None)
         while True:
-            job, gpu, threads = line.recv()
-            line.send(attempt(job, Place(gpu, threads, beat=lambda: line.send(None))))
+            job, gpu, threads, rank = line.recv()
+            place = (Rank if rank else Place)(gpu, threads, beat=lambda: line.send(None), **rank)
+            line.send(attempt(job, place))
 
 
 def _follow_parent() -> None:

@@ -1,15 +1,18 @@
 """The thread that keeps MLflow and the Optuna study up with the ledger."""
 
 import contextlib
-import re
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Generic, Protocol, TypeVar
 
+from mlflow.store.db.db_types import DATABASE_ENGINES
+
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
+from aesweep.tracking.addresses import check_address, without_credentials
 from aesweep.tracking.mlflow_runs import MlflowRuns
 from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
 from aesweep.tracking.optuna_study import StoredStudy
@@ -32,15 +35,13 @@ class Mirror(Protocol):
 M = TypeVar("M", bound=Mirror)
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://***@", text)
-
-
 class _Link(Generic[M]):
     """One mirror. Any failure drops it; connecting again compares every trial."""
 
-    def __init__(self, label: str, connect: Callable[[], M], folder: SweepFolder, say: Callable[[str], None]):
-        self.label, self.connect, self.folder, self.say = label, connect, folder, say
+    def __init__(
+        self, label: str, url: str, connect: Callable[[], M], folder: SweepFolder, say: Callable[[str], None]
+    ) -> None:
+        self.label, self.url, self.connect, self.folder, self.say = label, url, connect, folder, say
         self.mirror: M | None = None
         self.retry_at = 0.0
         self.warned = False
@@ -57,21 +58,26 @@ class _Link(Generic[M]):
         except Exception as error:  # Whatever a store does, the sweep goes on.
             self.mirror, self.retry_at = None, time.monotonic() + RETRY_SECONDS
             if not self.warned:
-                reason = without_credentials(str(error).strip().partition("\n")[0])[:200]
+                reason = without_credentials(str(error), self.url).strip().partition("\n")[0][:200]
                 self.say(f"{self.label} is behind ({reason}). No result is lost: it will catch up.")
             self.warned = True
 
 
 class Tracker:
     def __init__(self, folder: SweepFolder, storage: str | None, say: Callable[[str], None]) -> None:
+        server = os.environ.get("MLFLOW_TRACKING_URI", "")
+        if server.partition(":")[0].partition("+")[0] in DATABASE_ENGINES:
+            check_address(server, "MLFLOW_TRACKING_URI")
+        if storage:
+            check_address(storage, "sweep.storage")
         if is_embedded():  # Creating the database takes seconds, best spent while the workers start.
             with contextlib.suppress(Exception):  # Connecting will meet the same error, and report it.
                 tracking_uri()
         self._folder, self._say = folder, say
-        self._runs = _Link("MLflow", lambda: MlflowRuns(folder), folder, say)
+        self._runs = _Link("MLflow", server, lambda: MlflowRuns(folder), folder, say)
         self._links = (
             self._runs,
-            _Link("The Optuna study", lambda: StoredStudy(folder, storage), folder, say),
+            _Link("The Optuna study", storage or "", lambda: StoredStudy(folder, storage), folder, say),
         )
         self._changed: set[int] = set()
         self._lock, self._stop = threading.Lock(), threading.Event()

@@ -26,15 +26,20 @@ class Chunk:
 class CohortData(pl.LightningDataModule):
     """Batch order depends on the seed and the epoch alone, so a resumed member sees what it would have."""
 
-    def __init__(self, dataset: Dataset, batch_size: int, seed: int, beat: Callable[[], None]) -> None:
+    def __init__(
+        self, dataset: Dataset, batch_size: int, seed: int, beat: Callable[[], None], steps: int | None = None
+    ) -> None:
         super().__init__()
         self.dataset, self.batch_size, self.seed, self.beat = dataset, batch_size, seed, beat
         self.train_rows = len(dataset.split("train"))
-        self.steps_per_epoch = -(-self.train_rows // batch_size)
+        self.epoch_rows = steps * batch_size if steps else self.train_rows
+        self.steps_per_epoch = -(-self.epoch_rows // batch_size)
         self.chunk_steps = min(MOST_STEPS, max(1, CHUNK_VALUES // (batch_size * dataset.domain.features)))
 
     def chunks(self, epoch: int) -> Iterator[Chunk]:
-        order = np.random.default_rng([self.seed, epoch]).permutation(self.train_rows)
+        shuffle, passes = np.random.default_rng([self.seed, epoch]), -(-self.epoch_rows // self.train_rows)
+        order = np.concatenate([shuffle.permutation(self.train_rows) for _ in range(passes)])
+        order = order[: self.epoch_rows]
         for number, step in enumerate(range(0, self.steps_per_epoch, self.chunk_steps)):
             rows = order[step * self.batch_size : (step + self.chunk_steps) * self.batch_size]
             self.beat()

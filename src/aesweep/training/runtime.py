@@ -1,6 +1,7 @@
 """Setting up a worker's process for a job."""
 
 import logging
+import os
 import warnings
 
 import torch
@@ -16,6 +17,8 @@ def settle(place: Place, accelerator: str = "auto") -> torch.device:
     for library in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=library)
+    # Lightning's switch for ignoring SLURM, under which it would resume from any stray hpc_ckpt file.
+    os.environ["SLURM_JOB_NAME"] = "interactive"
     if accelerator in ("cpu", "mps"):
         return torch.device(accelerator)
     if accelerator == "auto" and place.gpu is None:

@@ -4,17 +4,23 @@ import math
 import time
 
 import pytorch_lightning as pl
+import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import Strategy
 
 from aesweep.data.dataset import Dataset
 from aesweep.metrics import cost
 from aesweep.models.weights import Arrays, extract, restore
 from aesweep.parts import build
 from aesweep.training.datamodule import CohortData
+from aesweep.training.distributed import joined
 from aesweep.training.jobs import Checkpoint, Outcome, Place, Scores, Segment
 from aesweep.training.module import Cohort
 from aesweep.training.pictures import sample_sheets
 from aesweep.training.runtime import settle
+
+LIGHT_COHORT = 8_000_000
+"""A cohort with more weights than this, as on a GPU, gets a longer segment to repay its checkpoints."""
 
 
 class Members(pl.Callback):
@@ -25,7 +31,8 @@ class Members(pl.Callback):
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.spec = cohort, cohort.spec
-        self.deadline = time.monotonic() + cohort.segment.seconds
+        weights = sum(parameter.numel() for parameter in cohort.model.parameters())
+        self.deadline = time.monotonic() + cohort.segment.seconds * max(1, weights / LIGHT_COHORT)
         self.outcomes = [Outcome() for _ in cohort.checkpoints]
         self.best = [(saved.best, saved.best_scores) for saved in cohort.checkpoints]
 
@@ -36,6 +43,7 @@ class Members(pl.Callback):
                 self._follow(member, scores, last)
         # A user's callback keeps state that a new segment would lose.
         out_of_time = time.monotonic() > self.deadline and not self.spec.trainer.callbacks
+        out_of_time = trainer.strategy.reduce_boolean_decision(out_of_time, all=False)
         if out_of_time or all(outcome.status != "paused" for outcome in self.outcomes):
             trainer.should_stop = True
 
@@ -69,21 +77,32 @@ class Members(pl.Callback):
 
 
 def train(segment: Segment, place: Place) -> list[Outcome]:
+    spec = segment.specs[0].trainer
+    device = settle(place, spec.accelerator)
+    if spec.devices == 1:
+        return _fit(segment, place, device, None)
+    with joined(place, spec, device) as strategy:
+        return _fit(segment, place, device, strategy)
+
+
+def _fit(segment: Segment, place: Place, device: torch.device, strategy: Strategy | None) -> list[Outcome]:
     spec, dataset = segment.specs[0], Dataset(segment.data)
-    device = settle(place, spec.trainer.accelerator)
-    data = CohortData(dataset, spec.batch_size, spec.seed, place.beat)
+    data = CohortData(dataset, spec.batch_size, spec.seed, place.beat, spec.trainer.steps_per_epoch)
+    count, first = spec.trainer.devices, device.index
     cohort = Cohort(segment, data)
     members = Members(cohort)
     callbacks = [build(part) for part in spec.trainer.callbacks.values()]
     trainer = pl.Trainer(
         accelerator=device.type,
-        devices=1 if device.index is None else [device.index],
+        devices=count if first is None else list(range(first, first + count)),
+        strategy=strategy or "auto",
         precision=spec.trainer.precision,
         deterministic=spec.trainer.deterministic,
         max_epochs=segment.stop,
         callbacks=[*callbacks, members],
-        # Left to itself, Lightning takes its rank from a SLURM job and resumes from stray checkpoints.
-        plugins=[LightningEnvironment()],
+        # Left to itself, Lightning takes its rank from a SLURM job.
+        plugins=[] if strategy else [LightningEnvironment()],
+        use_distributed_sampler=False,
         logger=False,
         enable_checkpointing=any(isinstance(each, pl.callbacks.Checkpoint) for each in callbacks),
         enable_progress_bar=any(isinstance(each, pl.callbacks.ProgressBar) for each in callbacks),
@@ -93,6 +112,8 @@ def train(segment: Segment, place: Place) -> list[Outcome]:
     progress = trainer.fit_loop.epoch_progress.current
     progress.ready = progress.started = progress.processed = progress.completed = segment.start
     trainer.fit(cohort, datamodule=data)
+    if not trainer.is_global_zero:
+        return []
     _add_pictures(segment, members.outcomes, dataset)
     return members.outcomes
 

@@ -1,0 +1,69 @@
+"""What runs on the cluster's nodes. The launcher makes actors of these classes."""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from aesweep.errors import AesweepError
+from aesweep.launchers import process
+from aesweep.launchers.base import JobFailed, WorkerLost
+from aesweep.launchers.team import Team
+from aesweep.training.jobs import Gpus, Job
+
+
+class Worker:
+    """Jobs run in child processes, as on one machine, so a crash or a hang leaves the actor in place."""
+
+    def __init__(self, gpus: float, threads: int, hang_timeout: float) -> None:
+        self._gpus, self._threads, self._team = gpus, threads, Team(hang_timeout)
+        process.warm_up()
+
+    def locate(self) -> tuple[str, str]:
+        """The node's id, and this worker in words."""
+        context = ray.get_runtime_context()
+        logs = f"/tmp/ray/session_latest/logs/worker-{context.get_worker_id()}-*"
+        where = f"On Ray node {ray.util.get_node_ip_address()}, whose log is by default {logs}:"
+        return context.get_node_id(), where
+
+    def prepare(self, code: str) -> None:
+        """Load PyTorch in a process that can import the user's modules from the folder `code`."""
+        sys.path.append(code)
+        if len(found := self._team.run(Gpus(Path()), None, 1)) < self._gpus:
+            raise AesweepError(f"Ray gave this worker {self._gpus:g} GPUs, and PyTorch sees {len(found)}.")
+
+    def run(self, job: Job[Any], data: str) -> tuple[Any, Exception | None]:
+        try:
+            return self._team.run(
+                replace(job, data=Path(data)), 0 if self._gpus else None, self._threads
+            ), None
+        except (JobFailed, WorkerLost, AesweepError) as error:
+            print(error, file=sys.stderr)
+            return None, error
+
+
+class Depot:
+    """A node's copy of the data and of the user's modules, for as long as the sweep runs."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="aesweep-")
+
+    def folder(self) -> str:
+        return self._folder.name
+
+    def has(self, path: str) -> bool:
+        return Path(path).exists()
+
+    def append(self, name: str, piece: bytes) -> None:
+        path = Path(self._folder.name, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(piece)
+
+    def clear(self) -> None:
+        self._folder.cleanup()
+
+    __ray_shutdown__ = clear

@@ -1,0 +1,1 @@
+"""Workers as SLURM jobs that take segment after segment, so that a sweep queues and starts up only once."""
