@@ -32,11 +32,11 @@ def _uniform(*shape: int, fan_in: int, gain: float = 1.0) -> nn.Parameter:
 
 
 class Linear(nn.Module):
-    """[K or 1, B, inputs] -> [K, B, outputs]"""
+    """[K or 1, B, inputs] -> [K, B, outputs]. The weight is [K, inputs, outputs], as its gradient comes."""
 
     def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.weight = _uniform(members, outputs, inputs, fan_in=inputs, gain=gain)
+        self.weight = _uniform(members, inputs, outputs, fan_in=inputs, gain=gain)
         self.bias = _uniform(members, 1, outputs, fan_in=inputs)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ class Transposed(nn.Module):
     def __init__(self, forth: Linear) -> None:
         super().__init__()
         self._forth = (forth,)  # In a tuple, so that the shared weight is registered once.
-        members, _, outputs = forth.weight.shape
+        members, outputs, _ = forth.weight.shape
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,56 +1,31 @@
-"""The batched matrix product behind every dense layer, on the faster of PyTorch's two CPU libraries."""
+"""The batched matrix product behind every dense layer, and the choice of CPU library that computes it."""
 
-from typing import Any
+from functools import cache
 
 import torch
 from torch import Tensor
 
-# On AMD processors MKL, which serves `baddbmm`, stays with AVX2 while oneDNN uses AVX-512 and is 1.6 times
-# as fast. oneDNN takes one member a call and has a higher cost per call, so only large products gain.
-_ONEDNN_IS_FASTER = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and "AMD" in str(torch.cpu.get_capabilities().get("cpu_name"))
-)
-_LARGE = 2_000_000  # Multiplications in one member's product.
-
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """x [K or 1, B, I] times weight [K, O, I] transposed, plus bias [K, 1, O]."""
-    members, outputs, inputs = weight.shape
-    if len(x) != members:
-        x = x.expand(members, -1, -1)
-    if (
-        _ONEDNN_IS_FASTER
-        and not torch.compiler.is_exporting()
-        and x.shape[1] * outputs * inputs >= _LARGE
-        and x.is_cpu
-        and x.dtype == torch.float32
-        and not torch.is_autocast_enabled("cpu")
-    ):
-        product: Tensor = _OneDnnAffine.apply(x, weight, bias)
-        return product
-    return torch.baddbmm(bias, x, weight.mT)
+    """x [K or 1, B, I] times weight [K, I, O], plus bias [K, 1, O]."""
+    if x.shape[0] != weight.shape[0]:
+        x = x.expand(weight.shape[0], -1, -1)
+    return torch.bmm(x, weight).add_(bias)
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left [K, M, N] times right [K, O, N] transposed."""
-    biases = [None] * len(left) if bias is None else bias[:, 0].unbind()
-    linear = torch.ops.mkldnn._linear_pointwise
-    products = [linear(*member, "none", [], "") for member in zip(left, right, biases, strict=True)]
-    return torch.stack(products) if len(products) > 1 else products[0].unsqueeze_(0)  # type: ignore[no-any-return]
+@cache
+def choose_library() -> None:
+    """Have this process multiply float32 matrices with oneDNN where that is faster and no less exact.
 
-
-class _OneDnnAffine(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
-        x, weight = ctx.saved_tensors
-        # A penalty on the Jacobian differentiates this pass in turn, which oneDNN's product does not allow.
-        product = (lambda left, right: left @ right.mT) if torch.is_grad_enabled() else _product
-        grad_x = product(grad, weight.mT) if ctx.needs_input_grad[0] else None
-        return grad_x, product(grad.mT, x.mT), grad.sum(1, keepdim=True)
+    On AMD processors MKL, the default, stays with AVX2, while oneDNN uses AVX-512 and is twice as fast.
+    PyTorch turns to oneDNN only when it is allowed to round to bfloat16. oneDNN does such rounding on AMX
+    units alone, and otherwise computes in full float32, which is verified here before it is relied on.
+    """
+    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    if "AMD" not in str(processor.get("cpu_name")) or processor.get("amx_bf16"):
+        return
+    settings = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    previous, settings.fp32_precision = settings.fp32_precision, "bf16"
+    left, right = torch.randn(2, 2, 128, 128, generator=torch.Generator().manual_seed(0))
+    if (left @ right - left.double() @ right.double()).abs().max() > 1e-3:  # bfloat16 is off by 0.1.
+        settings.fp32_precision = previous

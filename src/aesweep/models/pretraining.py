@@ -65,11 +65,11 @@ class RestrictedBoltzmann:
                 hidden = infer(visible)
                 draw = noise.per_unit(len(rows), hidden.shape[-1], (seed, depth, epoch, step), rows.device)
                 sample = (hidden + draw if gaussian_hidden else (ndtr(draw) < hidden).to(hidden.dtype)) * live
-                dream = torch.baddbmm(mirror.bias, sample, layer.weight)
+                dream = torch.baddbmm(mirror.bias, sample, layer.weight.mT)
                 dream = dream if gaussian_visible else dream.sigmoid()
                 dream_hidden = infer(dream)
                 gradients = [
-                    (hidden.mT @ visible - dream_hidden.mT @ dream) / len(rows) - 2e-4 * layer.weight,
+                    (visible.mT @ hidden - dream.mT @ dream_hidden) / len(rows) - 2e-4 * layer.weight,
                     (hidden - dream_hidden).mean(1, keepdim=True),
                     (visible - dream).mean(1, keepdim=True),
                 ]

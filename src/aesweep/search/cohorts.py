@@ -11,8 +11,17 @@ from aesweep.training.jobs import Footprint
 CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
 """On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
 GPU_MEMBERS, GPU_BYTES_PER_VALUE = 256, 48
-GENERATIONS = 4
-"""A sampler that learns gets at least this many rounds of results."""
+ROUNDS, EFFICIENT = 4, 8
+
+
+def share(members: int, workers: int, adaptive: bool) -> int:
+    """The largest cohort that a budget of `members` allows.
+
+    A search that adapts to results gets them in `ROUNDS` rounds, or in two if its cohorts would otherwise
+    fall below an `EFFICIENT` size.
+    """
+    each = members / workers
+    return math.ceil(max(each / ROUNDS, min(each / 2, EFFICIENT)) if adaptive else each)
 
 
 def capacity(footprint: Footprint, gpu_memory: int | None) -> int:

@@ -13,7 +13,7 @@ from aesweep.config.space import Choice
 from aesweep.data.dataset import Dataset
 from aesweep.errors import AesweepError, ConfigError
 from aesweep.launchers.base import JobFailed, Launcher, WorkerLost
-from aesweep.search.cohorts import GENERATIONS, Entry, capacity
+from aesweep.search.cohorts import Entry, capacity, share
 from aesweep.search.progress import Progress
 from aesweep.search.proposer import Proposer
 from aesweep.search.trials import LOSSES, Trials
@@ -66,10 +66,8 @@ class Coordinator:
         fits = min(capacity(footprint, self.launcher.gpu_memory) for footprint in alike or self.footprints)
         if self.plan.launcher.cohort_size and not spec.trainer.callbacks:
             return self.plan.launcher.cohort_size
-        rounds = GENERATIONS if self.proposer.learns or self.plan.prunes else 1
-        return min(
-            fits, math.ceil(self.plan.n_trials * self.plan.sweep.seeds / (rounds * self.launcher.workers))
-        )
+        adaptive = self.proposer.learns or self.plan.prunes
+        return min(fits, share(self.plan.n_trials * self.plan.sweep.seeds, self.launcher.workers, adaptive))
 
     def _work(self) -> None:
         while True:

@@ -1,0 +1,105 @@
+"""Kills one sweep at random moments, runs it again each time, and audits what it ends with."""
+
+import argparse
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+
+import psutil
+from measure import AESWEEP
+
+from aesweep.store.folder import SweepFolder
+
+MARK = f"kills-{uuid.uuid4().hex}"
+"""In the environment of every process that this benchmark starts."""
+WAYS = ("SIGKILL", "SIGTERM", "Ctrl-C", "SIGKILL of the group", "SIGKILL of a worker")
+
+
+def strays():
+    return [p for p in psutil.process_iter(["environ"]) if MARK in (p.info["environ"] or {})]
+
+
+def start(trials):
+    command = [*AESWEEP, "sweep", "quickstart", f"sweep.n_trials={trials}", "launcher.segment_seconds=0.2"]
+    return psutil.Popen(
+        command, env=os.environ | {MARK: "1"}, start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+
+
+def kill(process, way, rng):
+    if way == "SIGKILL of a worker":
+        workers = [grandchild for child in process.children() for grandchild in child.children()]
+        if workers:
+            rng.choice(workers).kill()
+    elif way in ("SIGKILL", "SIGTERM"):
+        process.send_signal(getattr(signal, way))
+    else:
+        os.killpg(process.pid, signal.SIGINT if way == "Ctrl-C" else signal.SIGKILL)
+
+
+def audit(trials):
+    import optuna
+    from mlflow import MlflowClient
+
+    folder = SweepFolder("quickstart")
+    recorded = folder.ledger.trials()
+    study = optuna.load_study(study_name="quickstart", storage=f"sqlite:///{folder.study}")
+    client = MlflowClient(f"sqlite:///{os.path.abspath('mlflow.db')}")  # noqa: PTH100
+    runs = client.search_runs([client.get_experiment_by_name("quickstart").experiment_id], max_results=50_000)
+    by_trial = {int(run.data.tags["trial"]): run for run in runs}
+    return {
+        "trials lost or failed": trials - sum(trial.state in ("COMPLETE", "PRUNED") for trial in recorded),
+        "points repeated": len(recorded) - len({str(trial.point) for trial in recorded}),
+        "Optuna trials that differ": sum(
+            ours.state != theirs.state.name or ours.point != theirs.params
+            for ours, theirs in zip(recorded, study.trials, strict=True)
+        ),
+        "MLflow runs missing or doubled": abs(len(runs) - trials - 1),
+        "MLflow runs left open": sum(run.info.status == "RUNNING" or run.data.tags["state"] in ("RUNNING", "INTERRUPTED") for run in runs),
+        "curves with a gap or a repeat": sum(
+            sorted(point.step for point in client.get_metric_history(by_trial[trial.number].info.run_id, "val/mse"))
+            != list(range(1, trial.members[0].epoch + 1))
+            for trial in recorded
+        ),
+        "stray files": len(set(folder.path.glob("checkpoints/*")) - {p for t in recorded for p in folder.kept_checkpoints(t)}),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--trials", type=int, default=400)
+    arguments, rng = parser.parse_args(), random.Random(0)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        process, left_behind = None, 0
+        for number in range(arguments.kills):
+            way = WAYS[number % len(WAYS)]
+            if process is None:
+                process = start(arguments.trials)
+                if way == "SIGKILL of a worker" or rng.random() > 0.3:  # The others are hit as they start up.
+                    process.stdout.readline()
+            time.sleep(rng.uniform(0.1, 3.5))
+            if process.poll() is not None:
+                raise SystemExit(f"The sweep ended after {number} kills. Raise --trials.")
+            kill(process, way, rng)
+            if way != "SIGKILL of a worker":
+                process.wait(60)
+                process, deadline = None, time.monotonic() + 15
+                while strays() and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                left_behind += len(strays())
+        process = process or start(arguments.trials)
+        process.communicate()
+        time.sleep(1)
+        faults = {"exit code": process.returncode, "stray processes": left_behind + len(strays())} | audit(arguments.trials)
+    print(f"{arguments.kills} kills, {arguments.trials} trials:", *(f"{k}: {v}" for k, v in faults.items()), sep="\n  ")
+    raise SystemExit(any(faults.values()))
+
+
+if __name__ == "__main__":
+    main()
