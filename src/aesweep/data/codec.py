@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -26,6 +26,8 @@ class Piece:
     """float32 [N, F], scaled as in training, with NaN for a missing value."""
     origin: Any = None
     """What the codec keeps of the raw samples to give results in their form. None for generated rows."""
+    ids: Mapping[str, Array] = field(default_factory=dict)
+    """For rows without an origin, what `Codec.ids` once gave for them."""
 
 
 class Codec(ABC):
@@ -57,6 +59,10 @@ class Codec(ABC):
 
         For images a path without a suffix is a new folder, which keeps the input's file names.
         """
+
+    def identified(self, rows: Array, ids: Mapping[str, Array]) -> Piece:
+        """Rows that are restored and written under these `ids`."""
+        return Piece(rows, ids=ids)
 
     def by_part(self, values: Array) -> Array:
         """[N, F] -> [N, parts], summed over each part's features. NaN counts as zero."""

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from aesweep.data.sparse import SparseRows
 from aesweep.errors import DataError
 from aesweep.spec import Domain
 
@@ -17,6 +18,8 @@ Array = NDArray[Any]
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 BLOCK_VALUES = 1 << 22
+ANOMALY_CLASSES = ("normal", "anomaly")
+"""The classes of a data set whose source has `normal` set."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,17 @@ class Description:
     """What inference needs to turn raw inputs into rows, and back."""
 
 
+def slices(rows: int, width: int, size: int | None = None) -> list[slice]:
+    """Slices of `size` rows that cover `rows`; by default a few megabytes each, of rows `width` wide."""
+    size = size or max(1, BLOCK_VALUES // width)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
 class Split:
     """Rows of `features` values. NaN marks a missing value, which stays out of every loss and metric."""
+
+    unmodelled = (0.0, 0)
+    """The summed squared error and the number of values that the split has beyond its rows."""
 
     def __init__(self, folder: Path, name: SplitName, divisor: float) -> None:
         self.stored: Array = np.load(folder / f"{name}.npy", mmap_mode="r")
@@ -56,8 +68,34 @@ class Split:
 
     def blocks(self, size: int | None = None) -> list[slice]:
         """Slices of `size` rows that cover the split; by default a few megabytes each."""
-        size = size or max(1, BLOCK_VALUES // self.stored.shape[1])
-        return [slice(start, start + size) for start in range(0, len(self), size)]
+        return slices(len(self), self.stored.shape[1], size)
+
+
+class SparseSplit(Split):
+    """Ratings. A row's targets are the split's own, and its inputs those known before it."""
+
+    def __init__(self, folder: Path, name: SplitName, width: int) -> None:
+        self.targets, self.inputs = (
+            SparseRows.load(folder / f"{name}_{part}", width) for part in ("targets", "inputs")
+        )
+        self.stored, self.labels = self.targets.values, None
+        squared_error, count = np.load(folder / f"{name}_unmodelled.npy")
+        self.unmodelled = float(squared_error), int(count)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: Array | slice) -> Array:
+        return self.targets.dense(rows, np.nan)
+
+    def blocks(self, size: int | None = None) -> list[slice]:
+        return slices(len(self), self.targets.width, size)
+
+
+def _open(folder: Path, name: SplitName, description: Description) -> Split:
+    if description.kind == "ratings":
+        return SparseSplit(folder, name, description.shape[0])
+    return Split(folder, name, description.divisor)
 
 
 class Dataset:
@@ -71,7 +109,7 @@ class Dataset:
         self.fingerprint: str = stored["fingerprint"]
 
     def split(self, name: SplitName) -> Split:
-        return Split(self.folder, name, self.description.divisor)
+        return _open(self.folder, name, self.description)
 
     @cached_property
     def mean(self) -> Array:
@@ -81,10 +119,19 @@ class Dataset:
 
 
 def write_split(folder: Path, name: SplitName, values: Array, labels: Array | None = None) -> None:
-    """Store a split that fits in memory. A larger one is written to the same file names in pieces."""
+    """Store a split that fits in memory. For a larger one, see `open_split`."""
     np.save(folder / f"{name}.npy", values.reshape(len(values), int(np.prod(values.shape[1:]))))
     if labels is not None:
         np.save(folder / f"{name}_labels.npy", labels.astype(np.int64))
+
+
+def open_split(
+    folder: Path, name: SplitName, shape: tuple[int, int], dtype: Any, labels: Array | None
+) -> Array:
+    """Store a split's labels, and return its rows' file to be filled in pieces."""
+    if labels is not None:
+        np.save(folder / f"{name}_labels.npy", labels.astype(np.int64))
+    return np.lib.format.open_memmap(folder / f"{name}.npy", "w+", dtype, tuple(map(int, shape)))
 
 
 def hold_out(rows: int, fraction: float, seed: int) -> tuple[Array, Array]:
@@ -99,9 +146,13 @@ def seal(folder: Path, description: Description) -> Dataset:
     low, high, has_missing = np.inf, -np.inf, False
     total, count = np.zeros((2, int(np.prod(description.shape))))
     for name in SPLITS:
-        split = Split(folder, name, description.divisor)
+        split = _open(folder, name, description)
         if not len(split):
             raise DataError(f"{description.name} has too few samples: its {name} split is empty.")
+        if isinstance(split, SparseSplit):  # Residuals, whose mean is zero.
+            if name == "train":
+                low, high, has_missing = split.stored.min(), split.stored.max(), True
+            continue
         for block in split.blocks():
             values = split.take(block)
             seen = ~np.isnan(values)

@@ -4,13 +4,24 @@ import hashlib
 import json
 import shutil
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
-from aesweep.data.dataset import Dataset, Description, digest, seal
+from aesweep.data.dataset import (
+    ANOMALY_CLASSES,
+    SPLITS,
+    Array,
+    Dataset,
+    Description,
+    digest,
+    seal,
+    write_split,
+)
+from aesweep.errors import ConfigError, suggest
 from aesweep.files import atomic
 from aesweep.spec import Section
 
@@ -24,6 +35,8 @@ class Source(Section, ABC):
     val_fraction: float = 0.1
     split_seed: int = 0
     """Apart from `seed`, so that every trial and every repeat is scored on the same rows."""
+    normal: str | bool | int | float | None = None
+    """Train and validate on this label alone, and call the others anomalies. `auto` is the commonest."""
 
     def __post_init__(self) -> None:
         self._require("val_fraction", low=0, high=0.9, above=True)
@@ -36,6 +49,24 @@ class Source(Section, ABC):
     @abstractmethod
     def write(self, folder: Path) -> Description:
         """Decode the data into the train, val and test splits in `folder`."""
+
+    def normal_class(self, labels: Array, classes: tuple[str, ...]) -> int | None:
+        """The label that `normal` names, by its class or else by its number."""
+        if self.normal is None or (self.normal == "auto" and not classes):
+            return None
+        if not classes:
+            raise ConfigError(
+                f"data.normal={self.normal} needs labelled data. A table's are set by data.label."
+            )
+        if self.normal == "auto":
+            return int(np.bincount(labels[labels >= 0], minlength=1).argmax())
+        wanted = str(self.normal).removesuffix(".0")
+        numbered = not any(name.lstrip("-").isdigit() for name in classes)
+        for names in (classes, [name.lower() for name in classes], map(str, range(len(classes) * numbered))):
+            for label, name in enumerate(names):
+                if name in (wanted, wanted.lower()):
+                    return label
+        raise ConfigError(f"data.normal: no sample has the label '{wanted}'. {suggest(wanted, classes)}")
 
 
 def prepare(source: Source, cache: Path) -> Dataset:
@@ -56,10 +87,25 @@ def _decode(source: Source, cache: Path) -> str:
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        seal(scratch, source.write(scratch))
+        seal(scratch, _keep_normal(source, scratch, source.write(scratch)))
         name = digest(scratch / "dataset.json")[:20]
         if not (cache / name).exists():
             scratch.rename(cache / name)
         return name
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _keep_normal(source: Source, folder: Path, description: Description) -> Description:
+    """Apply `normal` to a source with fixed splits. One that fits a scaling has done so before fitting it."""
+    if source.normal is None or description.classes == ANOMALY_CLASSES:
+        return description
+    labels = {name: np.load(folder / f"{name}_labels.npy") for name in SPLITS if description.classes}
+    normal = source.normal_class(labels.get("train", np.empty(0)), description.classes)
+    if normal is None:
+        return description
+    for name, own in labels.items():
+        kept = (own == normal) | (name == "test")
+        write_split(folder, name, np.load(folder / f"{name}.npy")[kept], own[kept] != normal)
+    note = f"Only '{description.classes[normal]}' trains and validates; the test split has every class."
+    return replace(description, classes=ANOMALY_CLASSES, note=f"{description.note} {note}".strip())

@@ -28,13 +28,20 @@ class Batch:
         """The batch that reconstructs `rows` [B, F] through codes `width` wide, with `position`'s noise."""
         observed = (~rows.isnan()).to(rows.dtype) if missing else None
         rows = rows.nan_to_num() if missing else rows
+        return cls.predicting(rows, rows, observed, width, position)
+
+    @classmethod
+    def predicting(
+        cls, inputs: Tensor, targets: Tensor, observed: Tensor | None, width: int, position: tuple[int, ...]
+    ) -> "Batch":
+        """The batch whose targets need not be its inputs."""
         return cls(
-            rows,
-            rows,
+            inputs,
+            targets,
             observed,
-            noise.normal(tuple(rows.shape), (*position, 0), rows.device),
-            noise.per_unit(len(rows), width, (*position, 1), rows.device),
-            noise.per_unit(len(rows), width, (*position, 2), rows.device),
+            noise.normal(tuple(inputs.shape), (*position, 0), inputs.device),
+            noise.per_unit(len(inputs), width, (*position, 1), inputs.device),
+            noise.per_unit(len(inputs), width, (*position, 2), inputs.device),
         )
 
     def __len__(self) -> int:

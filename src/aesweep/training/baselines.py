@@ -32,6 +32,8 @@ def fit_axes(feed: Feed, mean: Tensor, components: int) -> Tensor:
 
 def principal_components(job: Baselines, place: Place) -> dict[str, list[float]]:
     dataset, device = Dataset(job.data), settle(place, "cpu")
+    if dataset.description.kind == "ratings":
+        return _biases_alone(dataset)
     mean = torch.tensor(dataset.mean)
     axes = fit_axes(Feed(dataset, "train", device, torch.float32), mean, job.components)
     curves = {}
@@ -47,6 +49,20 @@ def principal_components(job: Baselines, place: Place) -> dict[str, list[float]]
         clean, noisy = (sums / values).clamp(min=0)
         named = {"mse": clean, "noisy_mse": noisy, "robust_mse": (clean + noisy) / 2}
         curves |= {f"{split}/{name}": curve.tolist() for name, curve in named.items()}
+    return curves
+
+
+def _biases_alone(dataset: Dataset) -> dict[str, list[float]]:
+    """Ratings have only the point for no components: a residual of zero, whatever the input."""
+    curves = {}
+    for name in ("val", "test"):
+        split = dataset.split(name)
+        squared_error, count = split.unmodelled
+        mse = (float(np.square(split.stored, dtype=float).sum()) + squared_error) / (
+            len(split.stored) + count
+        )
+        curves |= {f"{name}/{metric}": [mse] for metric in ("mse", "noisy_mse", "robust_mse")}
+        curves[f"{name}/rmse"] = [mse**0.5]
     return curves
 
 

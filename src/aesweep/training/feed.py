@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from aesweep.data.dataset import Array, Dataset, SplitName
+from aesweep.data.dataset import Array, Dataset, SparseSplit, SplitName
 from aesweep.models.batch import Batch
 
 EVALUATION_VALUES = 1 << 18
@@ -24,10 +24,18 @@ class Feed:
         return len(self.split)
 
     def rows(self, which: Array | slice) -> Tensor:
-        return torch.from_numpy(self.split.take(which)).to(self.device, self.dtype)
+        return self._tensor(self.split.take(which))
+
+    def _tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(values).to(self.device, self.dtype)
 
     def batch(self, which: Array | slice, width: int, position: tuple[int, ...]) -> Batch:
-        return Batch.of(self.rows(which), width, (_STREAMS[self.name], *position), self.dataset.has_missing)
+        split, position = self.split, (_STREAMS[self.name], *position)
+        if not isinstance(split, SparseSplit):
+            return Batch.of(self.rows(which), width, position, self.dataset.has_missing)
+        targets, observed = self._tensor(split.targets.dense(which)), self._tensor(split.targets.mask(which))
+        inputs = targets if self.name == "train" else self._tensor(split.inputs.dense(which))
+        return Batch.predicting(inputs, targets, observed, width, position)
 
     def in_order(self, width: int) -> Iterator[Batch]:
         """The whole split, with the same noise for every trial."""

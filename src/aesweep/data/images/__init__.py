@@ -1,0 +1,1 @@
+"""Images, as files in folders or as arrays."""

@@ -1,0 +1,148 @@
+"""Raw tables as a model's rows, and back."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
+from aesweep.data.codec import Codec, Piece, Raw
+from aesweep.data.dataset import Array, slices
+from aesweep.data.tables.cells import CellReader, as_numpy, is_text
+from aesweep.data.tables.columns import Column, Encoding, read_values
+from aesweep.data.tables.layout import UNNAMED
+from aesweep.data.tables.reading import ArrayTable, Block, FrameTable, Table, open_table
+from aesweep.data.tables.writing import write_table
+from aesweep.errors import DataError, suggest
+
+
+@dataclass(frozen=True)
+class Origin:
+    block: Block
+    names: list[str]
+    """The input's name for each of the model's columns."""
+    decimal: str
+
+
+class TableCodec(Codec):
+    def __init__(self, card: Mapping[str, Any]) -> None:
+        self.shape, self.stored = tuple(card["shape"]), card["codec"]
+        if "columns" in self.stored:
+            self.columns = [Column(**column) for column in self.stored["columns"]]
+        else:
+            self.columns = [Column(str(n), scale=card["divisor"]) for n in range(math.prod(self.shape))]
+        self.encoding = Encoding(self.columns)
+        self.parts, self.owners = tuple(column.name for column in self.columns), self.encoding.owners
+        self.roles: dict[str, str] = self.stored.get("roles") or dict.fromkeys(self.parts, "number")
+
+    def read(self, raw: Raw) -> Iterator[Piece]:
+        if isinstance(raw, np.ndarray) and raw.ndim == 1 and len(self.columns) > 1:
+            raw = raw[None]
+        table = open_table(raw, self.stored.get("header"))
+        names, reader = self._match(table), CellReader(self.stored.get("missing", ()))
+        separator, mark = self.stored.get("dialect", (None, None))
+        for whole in table.blocks():
+            values = read_values(
+                whole, self.columns, names, reader, mark if separator == table.separator else None
+            )
+            parts = slices(len(whole), len(self.owners))  # Categories can make a block many times wider.
+            for rows in parts:
+                cut = whole.columns if len(parts) == 1 else {n: c[rows] for n, c in whole.columns.items()}
+                origin = Origin(Block(table, whole.start + rows.start, cut), names, reader.mark or ".")
+                yield Piece(self.encoding.encode(values[rows]), origin)
+
+    def _match(self, table: Table) -> list[str]:
+        """By name where both sides have names, else by position."""
+        present = set(table.names)
+        found = [name if name in present else table.find(name) for name in self.parts]
+        if table.named and all(found):
+            return [name for name in found if name]
+        if table.named and self.stored.get("named"):
+            absent = [name for name, match in zip(self.parts, found, strict=True) if not match]
+            spare = present - set(self.roles)
+            hint = suggest(absent[0], spare) if 0 < len(spare) <= 50 else ""
+            lacks = ", ".join(f"'{name}'" for name in absent[:8]) + (" and more" if len(absent) > 8 else "")
+            raise DataError(f"{table.name} lacks columns that the model reads: {lacks}. {hint}".strip())
+        given = table.names[: table.width] if isinstance(table, ArrayTable) else table.names
+        given = given if len(given) == len(self.parts) else [n for n in given if n != f"{UNNAMED}0"]
+        if len(given) == len(self.parts):
+            return given
+        if len(given) == len(self.roles) and not isinstance(table, ArrayTable):
+            beside = dict(zip(self.roles, given, strict=True))
+            return [beside[name] for name in self.parts]
+        raise DataError(f"{table.name} has {len(given)} columns, and the model reads {len(self.parts)}.")
+
+    def ids(self, piece: Piece) -> dict[str, Array]:
+        if piece.origin is None:
+            return dict(piece.ids)
+        block = piece.origin.block
+        found = (
+            block.table.find(name) for name, role in self.roles.items() if role in ("id", "group", "time")
+        )
+        return {name: as_numpy(block.columns[name]) for name in found if name and block.table.named}
+
+    def restore(self, piece: Piece) -> Any:
+        table = piece.origin and piece.origin.block.table
+        if isinstance(table, ArrayTable) or (table is None and not self.stored.get("named")):
+            with contextlib.suppress(DataError):
+                return self._as_array(piece)
+        frame = self._as_table(piece).to_pandas()
+        if isinstance(table, FrameTable):
+            start = piece.origin.block.start
+            original = table.frame.iloc[start : start + len(frame)]
+            restored = original.copy()
+            for name in piece.origin.names:
+                restored.isetitem(table.names.index(name), frame[name].array)
+            return restored
+        return frame
+
+    def _as_array(self, piece: Piece) -> Array:
+        """The model's columns alone, as an array has no room for the others."""
+        try:
+            values = np.column_stack([each.astype(float) for each in self.encoding.decode(piece.rows)])
+        except ValueError:
+            raise DataError("An array cannot hold this table's categories. Write a .csv file.") from None
+        table = piece.origin and piece.origin.block.table
+        if not isinstance(table, ArrayTable):
+            return values.reshape(-1, *self.shape) if len(self.shape) > 1 else values
+        kind = np.float32 if table.samples.dtype == np.float32 else np.float64
+        return values.reshape(-1, *table.samples.shape[1:]).astype(kind)
+
+    def _as_table(self, piece: Piece) -> Any:
+        origin = piece.origin
+        columns = (
+            dict(origin.block.columns)
+            if origin
+            else {name: _id_cells(ids) for name, ids in piece.ids.items()}
+        )
+        decoded = self.encoding.decode(piece.rows)
+        for name, values in zip(origin.names if origin else self.parts, decoded, strict=True):
+            cells = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+            if is_text(cells) and origin:  # Categories that came as numbers or booleans go back as such.
+                with contextlib.suppress(pa.ArrowException):
+                    cells = cells.cast(columns[name].type)
+            columns[name] = cells
+        return pa.table(
+            {n: c for n, c in columns.items() if not (n.startswith(UNNAMED) and self.roles.get(n) == "empty")}
+        )
+
+    def write(self, pieces: Iterable[Piece], path: Path) -> None:
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            write_array(map(self._as_array, pieces), path)
+            return
+        rest = iter(pieces)
+        first = next(rest)
+        separator = first.origin and first.origin.block.table.separator
+        dialect = (separator, first.origin.decimal) if separator in (",", ";", "\t", "|") else (",", ".")
+        write_table(map(self._as_table, chain([first], rest)), path, *dialect)
+
+
+def _id_cells(ids: Array) -> Any:
+    cells = pa.array(ids, from_pandas=True)
+    return cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells

@@ -1,0 +1,105 @@
+"""How a table's columns become features: the one encoding that training and inference share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aesweep.data.dataset import Array
+from aesweep.data.tables.cells import CellReader, Cells, fold
+from aesweep.data.tables.reading import Block
+
+UNKNOWN = -1
+"""A category that training did not see. It sets none of the column's features."""
+FARTHEST = 1e12
+"""Scaled values are held within this, so that their squares stay finite in float32."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number, as one feature (value - centre) / scale; or a category, as one feature for each."""
+
+    name: str
+    centre: float = 0.0
+    scale: float = 1.0
+    categories: Sequence[str] | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name] if self.categories is None else [f"{self.name}={each}" for each in self.categories]
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {fold(category): number for number, category in enumerate(self.categories or ())}
+
+    def category_numbers(self, cells: Cells, reader: CellReader) -> Array:
+        texts, indices = reader.categories(cells)
+        return np.array([np.nan if t is None else self._numbers.get(fold(t), UNKNOWN) for t in texts])[
+            indices
+        ]
+
+
+def read_values(
+    block: Block,
+    columns: Sequence[Column],
+    names: Sequence[str],
+    reader: CellReader,
+    usual: str | None = None,
+) -> Array:
+    """float64 [N, columns] from the block's columns `names`: numbers, categories' numbers, NaN if missing."""
+    pairs = list(zip(columns, names, strict=True))
+    block.learn_marks(reader, [name for column, name in pairs if column.categories is None], usual)
+    values = np.empty((len(columns), len(block)))
+    for position, (column, name) in enumerate(pairs):
+        if column.categories is not None:
+            values[position] = column.category_numbers(block.columns[name], reader)
+            continue
+        values[position], wrong = reader.numbers(name, block.columns[name])
+        if len(wrong):
+            raise block.fault(
+                name, wrong[0], "which is not a finite number. Mend it, or leave the cell empty."
+            )
+    return values.T
+
+
+class Encoding:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = columns
+        widths = [len(column.features) for column in columns]
+        self.starts = np.cumsum([0, *widths])
+        self.owners = np.repeat(np.arange(len(columns)), widths)
+        self.centres = np.array([column.centre for column in columns])
+        self.scales = np.array([column.scale for column in columns])
+
+    def features_of(self, position: int) -> slice:
+        return slice(self.starts[position], self.starts[position + 1])
+
+    def encode(self, values: Array) -> Array:
+        """[N, columns] as `read_values` gives them -> float32 [N, F]."""
+        scaled = (values - self.centres) / self.scales
+        rows: Array = scaled.clip(-FARTHEST, FARTHEST, out=scaled).astype(np.float32, order="C")
+        if all(column.categories is None for column in self.columns):
+            return rows
+        rows = np.take(rows, self.owners, axis=1)
+        for position, column in enumerate(self.columns):
+            if column.categories is not None:
+                numbers = values[:, position, None]
+                chosen = numbers == np.arange(len(column.categories))
+                rows[:, self.features_of(position)] = np.where(np.isnan(numbers), np.nan, chosen)
+        return rows
+
+    def decode(self, rows: Array) -> list[Array]:
+        """[N, F] -> each column in its own units. A category is the one with the highest output."""
+        decoded = []
+        for position, column in enumerate(self.columns):
+            own = rows[:, self.features_of(position)]
+            if column.categories is None:
+                # Further digits would show float32's rounding and nothing else.
+                digits = 7 - int(np.floor(np.log10(column.scale)))
+                values = own[:, 0].astype(float) * column.scale + column.centre
+                decoded.append(values.round(digits) if column.scale != 1 else values)
+            else:
+                chosen = np.where(np.isnan(own[:, 0]), len(column.categories), own.argmax(1))
+                decoded.append(np.array([*column.categories, None], object)[chosen])
+        return decoded

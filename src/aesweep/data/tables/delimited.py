@@ -1,0 +1,185 @@
+"""Text tables. CleverCSV finds the separator, and Arrow parses the rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import chardet
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from clevercsv import Detector
+
+from aesweep.data.tables.cells import Cells
+from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
+from aesweep.data.tables.reading import Table
+from aesweep.errors import DataError
+
+SEPARATORS = [",", ";", "\t", "|"]
+HEAD_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
+_DETECTED_CHARACTERS = 20_000
+
+
+class Delimited(Table):
+    def __init__(self, path: Path, header: bool | None) -> None:
+        self.name, self.path = str(path), path
+        try:
+            with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
+                head = file.read(HEAD_BYTES)
+            self.encoding = chardet.detect(head, max_bytes=HEAD_BYTES, prefer_superset=True)["encoding"]
+            if self.encoding is None:
+                raise DataError(f"{path} is not a table. Use CSV, TSV, Parquet, XLSX, NPY or NPZ.")
+            if head.isascii() and b"\0" not in head:  # Whatever follows the head is most likely UTF-8.
+                self.encoding = "utf-8"
+            with self._text() as text:
+                self.separator = _separator(list(islice((line for line in text if line.strip()), TOP_ROWS)))
+            top = list(islice(self._records(), TOP_ROWS))
+        except (OSError, UnicodeError, csv.Error) as error:
+            raise DataError(f"Cannot read {path} as a table: {error}") from None
+        if not top:
+            raise DataError(f"{path} is empty.")
+        layout = find_layout([row for _, row in top], header)
+        self.titles, self.named, self.above = layout.titles, layout.header is not None, layout.rows_above
+        self.skipped_lines = top[self.above - 1][0] if self.above else 0
+        body = [row for _, row in top[self.above :] or top]
+        self.width = Counter(map(len, body)).most_common(1)[0][0]
+        self.names = column_names(layout.header, self.width)
+        if layout.header and (
+            has_content(layout.header[self.width :])
+            or any(has_content(r[len(layout.header) : self.width]) for r in body)
+        ):
+            raise DataError(
+                f"{path}, line {self.skipped_lines}: the header has {len(layout.header)} names, but the rows "
+                f"below it have {self.width} cells. Is a name missing, or a '{self.separator}' left unquoted?"
+            )
+
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, newline="")
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows with content, each with its last line. Slow, so only for the top and for messages."""
+        with self._text() as text:
+            reader = csv.reader(map(self._plain, text), delimiter=self._delimiter, skipinitialspace=True)
+            yield from ((reader.line_num, row) for row in reader if has_content(row))
+
+    @property
+    def _delimiter(self) -> str:
+        return "\t" if self.separator in ("::", " ") else str(self.separator)
+
+    def _plain(self, line: str) -> str:
+        """The line with a separator of one character, the only kind that CSV parsers take."""
+        if self.separator == " ":
+            return "\t".join(line.split()) + "\n"
+        return line.replace("::", "\t") if self.separator == "::" else line
+
+    def where(self, row: int) -> str:
+        try:
+            return f"{self.name}, line {next(islice(self._records(), self.above + row, None))[0]}"
+        except (StopIteration, csv.Error):
+            return super().where(row)
+
+    def _chunks(self) -> Iterator[Sequence[Cells]]:
+        done = 0
+        for lines in self._whole_records():
+            try:
+                columns = self._parse(lines)
+            except pa.ArrowInvalid:
+                columns = self._parse_slowly(lines, done)
+            blank = (pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True) for column in columns)
+            if pc.any(first := next(blank)).as_py():
+                kept = pc.invert(reduce(pc.and_, blank, first))
+                columns = [column.filter(kept) for column in columns]
+            done += len(columns[0])
+            yield columns
+
+    def _whole_records(self) -> Iterator[str]:
+        """The text below the header, in pieces that do not end inside a quoted cell."""
+        with self._text() as text:
+            for _ in range(self.skipped_lines):
+                text.readline()
+            while piece := text.read(BLOCK_BYTES) + text.readline():
+                if piece.count('"') % 2:
+                    piece += _rest_of_quote(text)
+                yield (
+                    piece
+                    if self.separator == self._delimiter
+                    else "".join(map(self._plain, piece.splitlines(True)))
+                )
+
+    def _parse(self, lines: str) -> list[Cells]:
+        if re.search(f'{re.escape(self._delimiter)} +"' if '"' in lines else "^$", lines):
+            raise pa.ArrowInvalid("Arrow takes a quote after a space for part of the cell.")
+        if '"' in lines and lines.count('"') % 2:
+            raise pa.ArrowInvalid("Arrow lets a quote that is never closed swallow the rows below it.")
+        table = pyarrow.csv.read_csv(
+            io.BytesIO(lines.encode()),
+            pyarrow.csv.ReadOptions(column_names=self.names, block_size=BLOCK_BYTES // 2),
+            pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values='"' in lines),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(self.names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        return list(table.columns)
+
+    def _parse_slowly(self, lines: str, done: int) -> list[Cells]:
+        """For what Arrow refuses: rows that are ragged only in their empty cells pass, others are named."""
+        rows: list[list[Any]] = []
+        reader = csv.reader(
+            io.StringIO(lines, newline=""), delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
+        needed = max(
+            (n + 1 for n, name in enumerate(self.names) if not name.startswith("Unnamed: ")), default=1
+        )
+        try:
+            for row in filter(has_content, reader):
+                if len(row) < needed or has_content(row[self.width :]):
+                    raise DataError(
+                        f"{self.where(done + len(rows))} has {len(row)} cell{'s' * (len(row) > 1)} where the "
+                        f"other rows have {self.width}: {self._delimiter.join(row)[:80]!r}. Mend it or delete it."
+                    )
+                rows.append(row + [""] * (self.width - len(row)))
+        except csv.Error as error:
+            raise DataError(
+                f"{self.name}, data row {done + len(rows) + 1}: a quote is out of place ({error})."
+            ) from None
+        return [pa.array([row[n] or None for row in rows], pa.string()) for n in range(self.width)]
+
+
+def _rest_of_quote(text: io.TextIOWrapper) -> str:
+    """The lines up to the one that closes an open quote. A stray one, as in 5" disk, costs a few more."""
+    lines = []
+    for line in islice(text, 10_000):
+        lines.append(line)
+        if line.count('"') % 2:
+            break
+    return "".join(lines)
+
+
+def _separator(lines: list[str]) -> str:
+    """Judged from the last of the top lines, which are past any title."""
+    while len(lines) > 2 and sum(map(len, lines)) > _DETECTED_CHARACTERS:
+        lines = lines[1:]
+    if lines and all(
+        "::" in line and "," not in line.partition("::")[0] for line in lines[len(lines) // 2 :]
+    ):
+        return "::"
+    sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)
+    present = [each for each in SEPARATORS if sum(each in line for line in lines) * 2 > len(lines)]
+    if not present:
+        spaced = lines and all(
+            re.fullmatch(r"\s*[-+.\deE]+(\s+[-+.\deE]+)+\s*", line) for line in lines[1:] or lines
+        )
+        return " " if spaced else ","
+    if len(present) > 1 and "," in present and not re.search(r"(?<!\d),|,(?!\d)", sample):
+        present.remove(",")  # Commas that only ever stand between digits, beside another separator.
+    dialect = Detector().detect(sample, delimiters=present) if len(present) > 1 else None
+    return str(dialect.delimiter if dialect and dialect.delimiter else present[0])

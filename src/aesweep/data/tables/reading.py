@@ -1,0 +1,224 @@
+"""Any table as blocks of Arrow columns, which know where in the user's file each row lies."""
+
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aesweep.data.arrays import ARRAY_SUFFIXES, checked, existing, load_array
+from aesweep.data.dataset import BLOCK_VALUES, Array, slices
+from aesweep.data.tables.cells import CellReader, Cells, tidy
+from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
+from aesweep.errors import DataError, suggest
+
+ARRAY_LABEL = "y"
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True)
+class Block:
+    table: "Table"
+    start: int
+    """The number of data rows before this block."""
+    columns: dict[str, Cells]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def fault(self, name: str, row: int, problem: str) -> DataError:
+        value = self.columns[name][int(row)].as_py()
+        shown = "nothing" if value is None else repr(str(value)[:60])
+        return DataError(f"{self.table.where(self.start + row)}: column '{name}' has {shown}, {problem}")
+
+    def learn_marks(self, reader: CellReader, names: Sequence[str], usual: str | None = None) -> None:
+        usual = usual or (None if self.table.separator == ";" else ".")
+        if doubt := reader.learn({name: self.columns[name] for name in names}, usual):
+            raise self.fault(
+                *doubt,
+                "whose mark may stand for decimals or for thousands. Save the file without marks for "
+                "thousands and with other than three decimals, or train with data.decimal=point or comma.",
+            )
+
+
+class Table(ABC):
+    name: str
+    names: list[str]
+    named = True
+    """Whether the names are the user's, and not the columns' positions."""
+    titles = 0
+    separator: str | None = None
+
+    @abstractmethod
+    def _chunks(self) -> Iterator[Sequence[Cells]]: ...
+
+    def where(self, row: int) -> str:
+        """The place of a data row, counted from 0, as the user would look for it."""
+        return f"{self.name}, row {row + 1}"
+
+    def blocks(self) -> Iterator[Block]:
+        """Every row, in at least one block."""
+        start = 0
+        try:
+            for chunk in self._chunks():
+                if len(chunk) and len(chunk[0]):
+                    yield Block(self, start, dict(zip(self.names, map(_simple, chunk), strict=True)))
+                    start += len(chunk[0])
+        except (OSError, EOFError, UnicodeError, pa.ArrowException) as error:
+            raise DataError(f"Cannot read {self.name}: {error}") from None
+        if not start:
+            raise DataError(f"{self.name} has no rows of data.")
+
+    def find(self, wanted: str | int) -> str | None:
+        """The column of this name, in whichever letter case."""
+        wanted = tidy(str(wanted))
+        if wanted in self.names:
+            return wanted
+        alike = [name for name in self.names if name.casefold() == wanted.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, wanted: str | int, key: str) -> str:
+        if (name := self.find(wanted)) is None:
+            raise DataError(
+                f"{key}: {self.name} has no column '{wanted}'. {suggest(str(wanted), self.names[:50])}"
+            )
+        return name
+
+
+def _simple(cells: Cells) -> Cells:
+    """One array of numbers, booleans, times or text."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    kind = cells.type
+    if pa.types.is_null(kind) or pa.types.is_string_view(kind) or pa.types.is_large_string(kind):
+        return cells.cast(pa.string())
+    if pa.types.is_primitive(kind) or pa.types.is_string(kind) or pa.types.is_decimal(kind):
+        return cells
+    return pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())
+
+
+class ArrayTable(Table):
+    named = False
+
+    def __init__(self, samples: Array, labels: Array | None = None, name: str = "The array") -> None:
+        self.name, self.samples, self.labels = name, checked(samples, name), labels
+        self.width = self.samples[0].size
+        self.names = column_names(None, self.width) + [ARRAY_LABEL] * (labels is not None)
+
+    def _chunks(self) -> Iterator[Sequence[Cells]]:
+        kind = np.uint8 if self.samples.dtype == bool else self.samples.dtype.newbyteorder("=")
+        for rows in slices(len(self.samples), self.width):
+            columns = np.ascontiguousarray(self.samples[rows].reshape(-1, self.width).T, kind)
+            yield [*map(pa.array, columns), *([] if self.labels is None else [pa.array(self.labels[rows])])]
+
+
+class FrameTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self.name, self.frame = "The DataFrame", frame
+        self.names = column_names(list(frame.columns), frame.shape[1])
+
+    def _chunks(self) -> Iterator[Sequence[Cells]]:
+        for rows in slices(len(self.frame), max(1, len(self.names))):
+            yield [from_series(series) for _, series in self.frame.iloc[rows].items()]
+
+
+def from_series(series: Any) -> Cells:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):  # Numbers and words mixed, as they are in a file.
+        return pa.array(series.astype("string"), from_pandas=True)
+
+
+class ParquetTable(Table):
+    def __init__(self, path: Path) -> None:
+        import pyarrow.parquet as pq
+
+        self.name = str(path)
+        try:
+            self.file = pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
+        except (OSError, pa.ArrowException) as error:
+            raise DataError(f"Cannot read {path} as Parquet: {error}") from None
+        self.stored = [name for name in self.file.schema_arrow.names if not name.startswith("__index_level_")]
+        self.names = column_names(self.stored, len(self.stored))
+
+    def _chunks(self) -> Iterator[Sequence[Cells]]:
+        for batch in self.file.iter_batches(
+            max(1, BLOCK_VALUES // max(1, len(self.names))), columns=self.stored
+        ):
+            yield batch.columns
+
+
+class Sheet(Table):
+    """One sheet of a workbook, held as text so that it is read by the same rules as a CSV file."""
+
+    def __init__(self, path: Path, header: bool | None, sheet: str | int | None) -> None:
+        self.name = str(path)
+        self.lines, rows = _sheet_rows(path, sheet)
+        layout = find_layout(rows[:TOP_ROWS], header)
+        self.titles, self.named, self.above = layout.titles, layout.header is not None, layout.rows_above
+        width = max(map(len, rows))
+        self.names = column_names(layout.header, width)
+        self.columns = [
+            pa.array([row[n] or None if n < len(row) else None for row in rows[self.above :]], pa.string())
+            for n in range(width)
+        ]
+
+    def _chunks(self) -> Iterator[Sequence[Cells]]:
+        for rows in slices(len(self.columns[0]), len(self.columns)):
+            yield [column[rows] for column in self.columns]
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, row {self.lines[self.above + row]}"
+
+
+def _sheet_rows(path: Path, wanted: str | int | None) -> tuple[list[int], list[list[str]]]:
+    """The numbers and cells of the rows with content, in the named sheet or else the largest visible one."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if wanted is not None and str(wanted) not in book.sheet_names:
+                raise DataError(f"{path} has no sheet '{wanted}'. {suggest(str(wanted), book.sheet_names)}")
+            shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+            sheets = [book.get_sheet_by_name(name) for name in (shown if wanted is None else [str(wanted)])]
+    except (CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise DataError(f"Cannot read {path} as a workbook: {error}") from None
+    sheet = max(sheets, key=lambda each: each.height * each.width)
+    texts = ([_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False))
+    rows = {number: row for number, row in enumerate(texts, 1) if has_content(row)}
+    if not rows:
+        raise DataError(f"{path} is empty.")
+    return list(rows), list(rows.values())
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):  # Three decimals could pass for thousands.
+        text = repr(cell).removesuffix(".0")
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
+    return str(cell)
+
+
+def open_table(raw: Any, header: bool | None = None, sheet: str | int | None = None) -> Table:
+    """A file, an array or a DataFrame. Unless `header` says, the first row shows whether it holds names."""
+    if hasattr(raw, "iloc"):
+        return FrameTable(raw.to_frame().T if raw.ndim == 1 else raw)
+    if not isinstance(raw, str | Path):
+        return ArrayTable(np.asanyarray(raw))
+    path = existing(raw)
+    if path.is_dir():
+        raise DataError(f"{path} is a folder, and a table is needed.")
+    suffix = path.suffix.lower()
+    if suffix in ARRAY_SUFFIXES:
+        return ArrayTable(*load_array(path), str(path))
+    if suffix in PARQUET_SUFFIXES:
+        return ParquetTable(path)
+    if suffix in (*WORKBOOK_SUFFIXES, ".xls", ".ods"):
+        return Sheet(path, header, sheet)
+    from aesweep.data.tables.delimited import Delimited
+
+    return Delimited(path, header)

@@ -1,0 +1,66 @@
+"""`data=table`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from aesweep.data.arrays import ARRAY_SUFFIXES, load_array
+from aesweep.data.dataset import Description
+from aesweep.data.splitting import TRAIN, FileSource
+
+Name = str | int
+Names = tuple[Name, ...] | Name
+
+
+@dataclass(frozen=True, kw_only=True)
+class TabularSource(FileSource):
+    """How to read a file of rows, where its content does not tell."""
+
+    header: bool | None = None
+    sheet: Name | None = None
+    decimal: Literal["point", "comma"] | None = None
+    missing: tuple[str | int | float, ...] | str | int | float = ()
+    """Cells that mean a missing value, beyond the usual ones."""
+    time: Name | None = None
+    """The column to split by: the latest rows test."""
+    time_format: str | None = None
+
+    @property
+    def mark(self) -> str | None:
+        return self.decimal and {"point": ".", "comma": ","}[self.decimal]
+
+    @property
+    def markers(self) -> list[str]:
+        return listed(self.missing)
+
+
+def listed(values: object) -> list[str]:
+    """A key that takes a list also takes one item without brackets."""
+    return [str(value) for value in (values if isinstance(values, tuple) else (values,))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSource(TabularSource):
+    label: Name | None = None
+    """A column kept out of the inputs."""
+    group: Name | None = None
+    """A column whose equal values stay in one split."""
+    numeric: Names = ()
+    categorical: Names = ()
+    ignore: Names = ()
+    scale: Literal["standard", "minmax", "none"] = "standard"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.group is not None and self.time is not None:
+            raise ValueError("group and data.time each decide the split, so set only one")
+
+    def write(self, folder: Path) -> Description:
+        path = self.paths()[TRAIN]
+        if path.suffix.lower() in ARRAY_SUFFIXES and load_array(path)[0].ndim > 2:
+            from aesweep.data.images.building import from_arrays
+
+            return from_arrays(self, folder)
+        from aesweep.data.tables.building import build
+
+        return build(self, folder)

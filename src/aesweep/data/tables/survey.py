@@ -1,0 +1,166 @@
+"""Deciding from a whole table which columns are numbers, which categories, and which to set aside."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from aesweep.data.tables.cells import NO_NUMBER, CellReader, fold, is_numeric
+from aesweep.data.tables.reading import Block, Table
+from aesweep.errors import DataError
+
+Role = Literal["number", "category", "id", "date", "text", "constant", "empty"]
+MOST_CATEGORIES = 100
+MOST_COUNTED = 10_000
+"""Distinct texts counted in one column, which is also the most that a label or a named category may have."""
+_SENTINELS = (-200, -99, -999, -9999, -99999, 999, 9999, 99999)
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([T ,].*)?|\d{4}-\d\d|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
+    r"|(\w{3,9},? )?(\d{1,2}[-. ]+[a-z]{3,9}|[a-z]{3,9}\.? \d{1,2})[-., ]+\d{2,4}\b.*",
+    re.IGNORECASE,
+)
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)|^id[\W_].*|^unnamed: 0|^index)$|[a-z](Id|ID)$")
+_DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+
+
+@dataclass
+class Profile:
+    """What one column holds, gathered block by block in bounded memory."""
+
+    name: str
+    temporal: bool = False
+    numbers: int = 0
+    others: int = 0
+    whole: bool = True
+    counting: int = 0
+    """Numbers that exceed the one above them by 1."""
+    low: float = np.inf
+    high: float = -np.inf
+    sentinels: Counter[float] = field(default_factory=Counter)
+    texts: Counter[str] = field(default_factory=Counter)
+    """The cells that are not numbers or, if the user calls the column categorical, all of them."""
+    first_other: DataError | None = None
+
+    def add(self, block: Block, name: str, reader: CellReader, categorical: bool) -> None:
+        cells = block.columns[name]
+        self.temporal |= pa.types.is_temporal(cells.type)
+        if self.temporal and not categorical:
+            return
+        if not categorical and not pa.types.is_boolean(cells.type):
+            values, wrong = reader.numbers(name, cells)
+            self._add_numbers(values[~np.isnan(values)])
+            if len(wrong) and self.first_other is None and (self.numbers or is_numeric(cells)):
+                self.first_other = block.fault(name, wrong[0], _remedy(name))
+            self.others += len(wrong)
+            if len(wrong) * 2 < len(cells):
+                cells = cells.take(wrong)
+        if len(self.texts) <= MOST_COUNTED:
+            texts, indices = reader.categories(cells[: 4 * MOST_COUNTED] if _varied(cells) else cells)
+            for text, count in zip(texts, np.bincount(indices).tolist(), strict=True):
+                if text is not None:
+                    self.texts[text] += count
+
+    def _add_numbers(self, values: np.ndarray) -> None:
+        if not len(values):
+            return
+        self.numbers += len(values)
+        self.whole = self.whole and bool((values == values.round()).all())
+        self.counting += int((np.diff(values) == 1).sum()) if self.whole else 0
+        low, high = float(values.min()), float(values.max())
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        self.sentinels.update({end: int((values == end).sum()) for end in (low, high) if end in _SENTINELS})
+
+    def categories(self) -> list[str]:
+        """In order, numbers by their value, and each in its commonest spelling."""
+        spellings = {fold(text): text for text, _ in reversed(self.texts.most_common())}
+        number = re.compile(r"-?\d+(\.\d+)?")
+        return sorted(
+            spellings.values(), key=lambda t: (float(t) if number.fullmatch(t) else np.inf, fold(t))
+        )
+
+    def suspected_marker(self) -> float | None:
+        """A conventional code for a missing value, if the column's range often ends at one."""
+        ends = (self.low, self.high)
+        return next((end for end in ends if self.sentinels[end] > max(2, self.numbers / 200)), None)
+
+    def role(self, named: bool) -> Role:
+        if self.temporal:
+            return "date"
+        if self.numbers and not self.others:
+            return self._numeric_role() if named else "number"
+        words = Counter({text: n for text, n in self.texts.items() if text.lower() not in NO_NUMBER})
+        if not words:
+            return "empty"
+        if named and _ID_NAME.search(self.name):
+            return "id"
+        cells = words.total()
+        if sum(n for text, n in words.items() if _DATE.fullmatch(text)) * 2 > cells + self.numbers:
+            return "date"
+        if self._mostly_numbers(words):
+            raise self.first_other or DataError(
+                f"Column '{self.name}' mixes words and numbers, {_remedy(self.name)}"
+            )
+        distinct = len({fold(text) for text in self.texts})
+        if sum(n for text, n in words.items() if _is_prose(text)) * 2 > cells:
+            return "text"
+        if distinct == 1:
+            return "constant"
+        if distinct <= MOST_CATEGORIES and distinct <= max(cells / 2, min(cells - 1, 5)):
+            return "category"
+        return "id" if distinct > 0.9 * cells or not any(" " in text for text in words) else "text"
+
+    def _numeric_role(self) -> Role:
+        if _DATE_NAME.search(self.name) and self.low > 20_000:  # A spreadsheet's days, or seconds since 1970.
+            return "date"
+        counts = self.numbers >= 20 and self.counting >= 0.9 * (self.numbers - 1)
+        return "id" if self.whole and (counts or _ID_NAME.search(self.name)) else "number"
+
+    def _mostly_numbers(self, words: Counter[str]) -> bool:
+        """Numbers with some words among them, or a few words that recur among many different numbers."""
+        if self.numbers >= self.others:
+            return True
+        spelt = sum(bool(re.fullmatch(r"[-+\d.,eE]+", text)) for text in words)
+        return bool(self.numbers) and spelt > 10 and len(words) - spelt <= 3
+
+
+def _varied(cells: pa.Array) -> bool:
+    return len(cells) > MOST_COUNTED and len(cells[: 4 * MOST_COUNTED].unique()) > MOST_COUNTED
+
+
+def _is_prose(text: str) -> bool:
+    words = text.count(" ") + 1
+    return words > 7 or (words > 2 and text.endswith((".", "!", "?")))
+
+
+def _remedy(name: str) -> str:
+    return (
+        "which is not a finite number like the column's other values. Mend it; or, if it stands for a missing "
+        f"value, add it to data.missing=[...]; or add '{name}' to data.categorical=[...] or data.ignore=[...]."
+    )
+
+
+def survey(
+    tables: Iterable[tuple[Table, CellReader]], names: Collection[str], categorical: Collection[str]
+) -> dict[str, Profile]:
+    """The profile of each named column, over all the tables."""
+    profiles = {name: Profile(name) for name in names}
+    for table, reader in tables:
+        own = {name: found for name in names if (found := table.find(name))}
+        for block in table.blocks():
+            block.learn_marks(reader, [found for name, found in own.items() if name not in categorical])
+            for name, found in own.items():
+                profiles[name].add(block, found, reader, name in categorical)
+        _refuse_totals(block)
+    return profiles
+
+
+def _refuse_totals(last: Block) -> None:
+    for name, cells in last.columns.items():
+        value = cells[-1].as_py()
+        if isinstance(value, str) and _TOTAL.fullmatch(value) and value not in cells[:-1].to_pylist():
+            raise last.fault(name, len(last) - 1, "so this row sums the others and is no sample. Delete it.")
