@@ -9,7 +9,7 @@ class Metric:
     maximize: bool = False
     standard: bool = False
     """Cheap, so computed after every epoch wherever it applies."""
-    needs: tuple[Literal["images", "labels", "code", "posterior"], ...] = ()
+    needs: tuple[Literal["images", "labels", "code", "posterior", "narrow", "anomalies"], ...] = ()
     denoising: bool = False
     """Measured from a corrupted input, so copying the input past the code cannot win it."""
 
@@ -29,7 +29,16 @@ METRICS = {
     "noisy_ssim": Metric(maximize=True, needs=("images",), denoising=True),
     "knn_accuracy": Metric(maximize=True, needs=("labels", "code")),
     "linear_accuracy": Metric(maximize=True, needs=("labels", "code")),
+    "separation": Metric(maximize=True, denoising=True),
+    "auroc": Metric(maximize=True, standard=True, needs=("anomalies",)),
+    "average_precision": Metric(maximize=True, standard=True, needs=("anomalies",)),
+    "bytes": Metric(needs=("code", "narrow")),
+    "coded_mse": Metric(needs=("code", "narrow")),
+    "coded_psnr": Metric(maximize=True, needs=("images", "code", "narrow")),
 }
+
+SEPARATION = "val/separation"
+"""A sweep that ranks by this first is after an anomaly detector."""
 
 CODE_SIZE = "model.code_size"
 """The one config key that can be an objective beside the metrics."""

@@ -1,10 +1,130 @@
-"""Logging a sweep's winner to its summary run."""
+"""A sweep's winner as an MLflow model: logging it, registering it, and reading it back."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, LoggedModelOutput
+from mlflow.exceptions import MlflowException
 
+import aesweep
+from aesweep.errors import AesweepError
+from aesweep.inference import served
+from aesweep.inference.bundle import CARD, Bundle
+from aesweep.inference.packaging import stored
+from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
+from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
+from aesweep.tracking.mlflow_values import as_metrics
+
+NAME, BUNDLE, TAG = "winner", "bundle", "aesweep.weights"
+REQUIREMENTS = ("mlflow", "torch", "numpy", "pandas", "pyarrow", "pillow", "safetensors", "filelock", "scipy")
+"""What serving imports. aesweep's own code travels inside the model."""
+
+
+def _logged(client: MlflowClient, run_id: str, bundle: Bundle) -> LoggedModel | None:
+    experiment = client.get_run(run_id).info.experiment_id
+    for model in client.search_logged_models([experiment], f"tags.`{TAG}` = '{bundle.fingerprint()}'"):
+        if model.source_run_id == run_id and model.status == "READY":
+            return model
+    return None
 
 
 def log_winner(client: MlflowClient, run_id: str, results: Results) -> None:
-    winner = results.finalists[0]
-    client.log_artifact(run_id, str(results.folder.checkpoint(winner, winner.members[0])), "winner")
+    """Log the stored bundle to the summary run, unless that already has it."""
+    bundle = stored(results)
+    if bundle is None or _logged(client, run_id, bundle):
+        return
+    from mlflow import pyfunc
+    from mlflow.models import Model
+
+    from aesweep.tracking.signature import signature
+
+    experiment, tags = client.get_run(run_id).info.experiment_id, {TAG: bundle.fingerprint()}
+    logged = client.create_logged_model(experiment, NAME, run_id, tags | {"trial": str(bundle.card["trial"])})
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle.save(Path(scratch, BUNDLE))
+        pyfunc.save_model(
+            f"{scratch}/model",
+            loader_module=served.__name__,
+            data_path=f"{scratch}/{BUNDLE}",
+            code_paths=[str(Path(aesweep.__file__).parent)],
+            mlflow_model=Model(run_id=run_id, model_id=logged.model_id),
+            signature=signature(bundle, results.folder.dataset()),
+            pip_requirements=[_pinned(name) for name in REQUIREMENTS],
+        )
+        client.log_model_artifacts(logged.model_id, f"{scratch}/model")
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, len(results.trials))])
+    client.finalize_logged_model(logged.model_id, "READY")
+    tested = {f"detector/{k}": v for k, v in bundle.card["findings"].items() if k.startswith("test/")}
+    client.log_batch(run_id, as_metrics(tested, int(time.time() * 1000), len(results.trials)))
+    client.set_tag(run_id, "winner.model_uri", logged.model_uri)
+
+
+def _pinned(name: str) -> str:
+    try:
+        return f"{name}=={version(name).partition('+')[0]}"
+    except PackageNotFoundError:
+        return name
+
+
+@contextmanager
+def _store(doing: str) -> Iterator[MlflowClient]:
+    """MLflow resolves `models:/` URIs in the store that its environment names, whatever client is given."""
+    embedded = is_embedded()
+    if embedded and not Path("mlflow.db").exists():
+        raise AesweepError(f"Cannot {doing}: there is no mlflow.db here, and MLFLOW_TRACKING_URI is not set.")
+    try:
+        os.environ["MLFLOW_TRACKING_URI"] = uri = tracking_uri()
+        yield MlflowClient(uri)
+    except MlflowException as error:
+        raise AesweepError(f"Cannot {doing}: {error.message}") from None
+    finally:
+        if embedded:
+            os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+def register_winner(results: Results, name: str, alias: str | None) -> str:
+    """The model's URI. A winner that is already a version of this name gets no second one."""
+    bundle, run_id = stored(results), results.folder.ledger.run_ids().get(SUMMARY)
+    with _store(f"register '{results.sweep.name}'") as client:
+        logged = bundle and run_id and _logged(client, run_id, bundle)
+        if not logged:
+            raise AesweepError(
+                f"MLflow has no winner of '{results.sweep.name}' yet. Run the sweep's command to its end."
+            )
+        try:
+            client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        versions = client.search_model_versions(f"run_id = '{run_id}'")
+        entry = next((v for v in versions if (v.name, v.source) == (name, logged.model_uri)), None)
+        entry = entry or client.create_model_version(name, logged.model_uri, run_id, model_id=logged.model_id)
+        if alias:
+            client.set_registered_model_alias(name, alias, entry.version)
+    return f"models:/{name}@{alias}" if alias else f"models:/{name}/{entry.version}"
+
+
+def fetch(uri: str) -> Bundle:
+    """The bundle inside the MLflow model at `uri`. The code that travels with it is not run."""
+    from mlflow.artifacts import download_artifacts
+
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    with tempfile.TemporaryDirectory() as scratch:
+        if uri.startswith(("models:", "runs:")):
+            with _store(f"load {uri}"):
+                folder = download_artifacts(uri, dst_path=scratch)
+        else:
+            try:
+                folder = download_artifacts(uri, dst_path=scratch)
+            except (MlflowException, OSError, ImportError) as error:
+                raise AesweepError(f"Cannot load {uri}: {error}") from None
+        if not (inner := Path(folder, "data", BUNDLE)).joinpath(CARD).exists():
+            raise AesweepError(f"{uri} is not a model that aesweep logged.")
+        return Bundle.load(inner)

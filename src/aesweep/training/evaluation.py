@@ -4,35 +4,44 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from aesweep.data.dataset import Dataset
+from aesweep.data.dataset import Dataset, SplitName
 from aesweep.metrics import CODE_SIZE, METRICS, Metric, bare
 from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.quantiser import MOST_UNITS
 from aesweep.models.weights import restore
 from aesweep.spec import EvaluationSpec, TrialSpec
+from aesweep.training.detection import has_both_kinds
 from aesweep.training.feed import Feed
 from aesweep.training.jobs import Place, Scores, Test
 from aesweep.training.runtime import settle
 from aesweep.training.scores import Scoring
 
 
-def obstacle(metric: Metric, model: Autoencoder, dataset: Dataset) -> str | None:
+def obstacle(metric: Metric, model: Autoencoder, dataset: Dataset, split: SplitName = "val") -> str | None:
     """Why the metric cannot be measured, if it cannot."""
     conditions = {
         "images": (dataset.domain.is_image, "the data is not images"),
         "labels": (len(dataset.description.classes) > 1, "the data has no class labels"),
         "code": (model.network.compresses, "a U-Net's skips bypass its code, so the code measures nothing"),
         "posterior": (model.bottleneck.has_posterior, "the model is not variational"),
+        "narrow": (model.width <= MOST_UNITS, f"a code of over {MOST_UNITS} units is not quantised"),
+        "anomalies": (
+            split == "test" and has_both_kinds(dataset),
+            "labelled anomalies are kept for the test split. Rank by val/separation, which needs none",
+        ),
     }
     return next((conditions[need][1] for need in metric.needs if not conditions[need][0]), None)
 
 
-def wanted_metrics(spec: TrialSpec, model: Autoencoder, dataset: Dataset, everything: bool) -> list[str]:
+def wanted_metrics(
+    spec: TrialSpec, model: Autoencoder, dataset: Dataset, everything: bool, split: SplitName = "val"
+) -> list[str]:
     """The standard metrics that apply and, for `everything`, those the spec asks for."""
     asked = {bare(key) for key in spec.evaluation.metrics} if everything else set()
     return [
         name
         for name, metric in METRICS.items()
-        if (metric.standard or name in asked) and not obstacle(metric, model, dataset)
+        if (metric.standard or name in asked) and not obstacle(metric, model, dataset, split)
     ]
 
 
@@ -54,6 +63,6 @@ def test(job: Test, place: Place) -> list[Scores]:
     results = []
     for weights in job.weights:
         model = restore([job.spec.model], dataset.domain, [weights]).to(device)
-        names = wanted_metrics(job.spec, model, dataset, everything=True)
+        names = wanted_metrics(job.spec, model, dataset, everything=True, split="test")
         results += evaluate(model, feed, job.spec.evaluation, names, place.beat)
     return results

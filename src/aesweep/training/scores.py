@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from aesweep.data.dataset import Array
+from aesweep.models.anomaly import surprise
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.batch import Batch
 from aesweep.models.corruptions import Gaussian
+from aesweep.models.quantiser import Coder
 from aesweep.spec import Domain
-from aesweep.training import probes
+from aesweep.training import coding, detection, probes
 from aesweep.training.feed import Feed
 
 
@@ -72,15 +75,12 @@ class Scoring:
         by_sample = (errors if batch.observed is None else errors * batch.observed).sum(-1)
         self._add(f"{prefix}squared_error", by_sample.sum(1))
         domain = self.model.domain
-        peak = 1.0 if domain.bounded else domain.high - domain.low
         if f"{prefix}psnr" in self.names:
-            relative = (by_sample / (domain.features * peak**2)).clamp(min=1e-10)
-            self._add(f"{prefix}psnr", -10 * relative.log10().sum(1))
+            self._add(f"{prefix}psnr", coding.psnr(by_sample, self.model).sum(1))
         if f"{prefix}ssim" in self.names:
             images = [each.reshape(-1, *domain.shape) for each in (output, targets)]
-            self._add(
-                f"{prefix}ssim", _structural_similarity(*images, peak=peak).view(len(output), -1).sum(1)
-            )
+            similarity = _structural_similarity(*images, peak=coding.peak(self.model))
+            self._add(f"{prefix}ssim", similarity.view(len(output), -1).sum(1))
 
     def mse(self) -> Tensor:
         return self.sums["squared_error"] / self.sums["values"]
@@ -98,6 +98,49 @@ class Scoring:
         variance = self.sums["squared_shift"] / self.rows - (self.sums["shift"] / self.rows).square()
         return ((variance < self.model.bottleneck.dead_variance) * self.model.mask[:, 0]).sum(1)
 
+    def separation(self) -> Tensor:
+        """The AUROC with which the anomaly score tells decoys from the rows they were made of."""
+        real, fake = (self._anomaly_scores(rows) for rows in (detection.with_gaps, detection.decoys))
+        labels = np.arange(2).repeat(self.rows)
+        return torch.tensor([detection.judge(own, labels)["auroc"] for own in np.hstack([real, fake])])
+
+    def auroc(self) -> Tensor:
+        return torch.tensor([own["auroc"] for own in self._judged])
+
+    def average_precision(self) -> Tensor:
+        return torch.tensor([own["average_precision"] for own in self._judged])
+
+    @cached_property
+    def _judged(self) -> list[dict[str, float]]:
+        labels = np.asarray(self.feed.split.labels)
+        return [detection.judge(own, labels) for own in self._anomaly_scores(detection.with_gaps)]
+
+    def _anomaly_scores(self, rows: Callable[[Batch], Tensor]) -> Array:
+        """[K, N]"""
+        blocks = []
+        for batch in self.feed.in_order(1):
+            self.beat()
+            blocks.append(surprise(self.model, rows(batch)).sum(-1))
+        return torch.cat(blocks, 1).cpu().numpy()
+
+    def bytes(self) -> Tensor:
+        return self._coded["bytes"]
+
+    def coded_mse(self) -> Tensor:
+        return self._coded["coded_mse"]
+
+    def coded_psnr(self) -> Tensor:
+        return self._coded["coded_psnr"]
+
+    @cached_property
+    def _coded(self) -> dict[str, Tensor]:
+        fitted = coding.fit_quantisers(self.model, self._training_feed(), self.beat)
+        coders = [Coder(each[0]) if each else None for each in fitted]
+        return coding.measure(self.model, coders, self.feed.in_order(1), self.beat)
+
+    def _training_feed(self) -> Feed:
+        return Feed(self.feed.dataset, "train", self.feed.device, self.feed.dtype)
+
     def knn_accuracy(self) -> Tensor:
         return torch.tensor([probes.nearest_neighbours(*task) for task in self._probe_tasks()])
 
@@ -113,9 +156,8 @@ class Scoring:
     @cached_property
     def _labelled_codes(self) -> list[probes.Labelled]:
         """Codes [K, N, W] and labels [N] of the labelled training rows, and of this split's."""
-        feeds = (Feed(self.feed.dataset, "train", self.feed.device, self.feed.dtype), self.feed)
         result = []
-        for feed in feeds:
+        for feed in (self._training_feed(), self.feed):
             assert feed.split.labels is not None
             rows = probes.usable_rows(feed.split.labels)
             pieces = [self._codes(feed, rows[start : start + 512]) for start in range(0, len(rows), 512)]

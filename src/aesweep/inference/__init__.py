@@ -1,0 +1,1 @@
+"""Using a trained model on raw inputs. Nothing here imports Lightning."""

@@ -1,0 +1,121 @@
+"""Fitting to the data what a model needs beyond its weights."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aesweep.data.dataset import ANOMALY_CLASSES, Array, Dataset
+from aesweep.inference.bundle import Bundle
+from aesweep.inference.engine import Engine
+from aesweep.models.anomaly import Detector
+from aesweep.models.quantiser import MOST_UNITS, Coder, Quantiser
+from aesweep.training import coding, detection
+from aesweep.training.feed import Feed
+
+FALSE_ALARMS = 0.01
+CALIBRATION_ROWS = 20_000
+COARSENESS = (0.25, 0.5, 1.0, 2.0, 4.0)
+MIXTURE_AXES, MIXTURE_COMPONENTS, MIXTURE_ROUNDS = 64, 10, 10
+_LEVELS = np.linspace(0, 1, 201)
+Beat = Callable[[], None]
+
+
+@torch.no_grad()
+def calibrate(bundle: Bundle, data: Path, beat: Beat) -> Bundle:
+    dataset, engine = Dataset(data), Engine(bundle)
+    train, val, test = (
+        Feed(dataset, name, torch.device("cpu"), torch.float32) for name in ("train", "val", "test")
+    )
+    findings = bundle.card["findings"]
+    if bundle.card["task"] == "anomaly":
+        detector = Detector.fit(engine.members, torch.tensor(dataset.mean), list(_sample(train, beat)))
+        bundle.add("whitened", {"mean": detector.mean.numpy(), "whitening": detector.whitening.numpy()})
+    findings |= _threshold(engine, val, beat)
+    if dataset.description.classes == ANOMALY_CLASSES:
+        findings |= _tested(engine, test, beat)
+    model = engine.model
+    if model.network.compresses and model.width <= MOST_UNITS:
+        (fitted,) = coding.fit_quantisers(model, train, beat)
+        assert fitted, "A complete trial's outputs are finite."
+        quantiser, codes = fitted
+        bundle.add("quantiser", asdict(quantiser))
+        bundle.add("mixture", _mixture(quantiser, codes))
+        if bundle.card["task"] == "compression":
+            findings["rate_distortion"] = [_rate(engine, quantiser, each, val, beat) for each in COARSENESS]
+    findings["model_bytes"] = sum(array.nbytes for array in bundle.arrays.values())
+    return bundle
+
+
+def _sample(feed: Feed, beat: Beat) -> Iterator[Tensor]:
+    for batch in coding.even_sample(feed, CALIBRATION_ROWS, 1):
+        beat()
+        yield detection.with_gaps(batch)
+
+
+def _threshold(engine: Engine, val: Feed, beat: Beat) -> dict[str, Any]:
+    """Scale the score to a median of 1 on the validation rows, and set the threshold there."""
+    scores = torch.cat([engine.surprise(rows).sum(1) for rows in _sample(val, beat)]).double().numpy()
+    scale = 1 / (np.median(scores) or 1)
+    scores *= scale
+    # The conformal rank: a new row like these exceeds it with at most the stated chance, given 99 rows.
+    rank = min(len(scores), int(np.ceil((len(scores) + 1) * (1 - FALSE_ALARMS))))
+    threshold = float(np.sort(scores)[rank - 1])
+    engine.bundle.add("detector", {"scale": np.array([scale]), "threshold": np.array([threshold])})
+    return {
+        "threshold": threshold,
+        "false_alarms": 1 - rank / (len(scores) + 1),
+        "val_scores": np.quantile(scores, _LEVELS).tolist(),
+    }
+
+
+def _tested(engine: Engine, test: Feed, beat: Beat) -> dict[str, Any]:
+    if not detection.has_both_kinds(test.dataset):
+        return {}
+    blocks = []
+    for block in test.split.blocks():
+        beat()
+        blocks.append(engine.errors(test.split.take(block)).sum(1))
+    scores, labels = np.concatenate(blocks), np.asarray(test.split.labels)
+    normal, anomalous = scores[labels == 0], scores[labels == 1]
+    normal_scores = np.quantile(normal, _LEVELS, method="higher")
+    caught = [float((anomalous > score).mean()) for score in normal_scores[::-1]]
+    return {
+        **{f"test/{name}": value for name, value in detection.judge(scores, labels).items()},
+        "normal_scores": normal_scores.tolist(),
+        "anomaly_scores": np.quantile(anomalous, _LEVELS, method="higher").tolist(),
+        "roc": [[0.0, *_LEVELS.tolist(), 1.0], [0.0, *caught, 1.0]],
+    }
+
+
+def _mixture(quantiser: Quantiser, codes: Array) -> dict[str, Array]:
+    """Gaussians over the leading axes, with the range of each unit, outside which no code was seen."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    positions = quantiser.to_axes(codes)[:, :MIXTURE_AXES]
+    positions = positions if len(positions) > 1 else positions.repeat(2, 0)
+    count = int(np.clip(len(positions) // (4 * positions.shape[1]), 1, MIXTURE_COMPONENTS))
+    floor = max(1e-4 * positions.var(0).mean(), 1e-12)
+    mixture = GaussianMixture(count, reg_covar=floor, max_iter=MIXTURE_ROUNDS, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mixture.fit(positions)
+    return {
+        "weights": mixture.weights_,
+        "means": mixture.means_,
+        "scales": np.linalg.cholesky(mixture.covariances_),
+        "range": np.stack([codes.min(0), codes.max(0)]),
+    }
+
+
+def _rate(engine: Engine, quantiser: Quantiser, coarseness: float, val: Feed, beat: Beat) -> dict[str, float]:
+    batches = coding.even_sample(val, coding.FITTED_ROWS, 1)
+    measured = coding.measure(engine.model, [Coder(quantiser, coarseness)], batches, beat)
+    if not engine.model.domain.is_image:
+        del measured["coded_psnr"]
+    return {"coarseness": coarseness} | {k.removeprefix("coded_"): v.item() for k, v in measured.items()}

@@ -1,0 +1,70 @@
+"""How unusual a sample is, value by value.
+
+A denoiser moves its input along the gradient of the data's log density, smoothed at its noise factor (Alain
+and Bengio, 2014). So its residual grows with the distance from the training data, seen at that scale.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from aesweep.models.autoencoder import Autoencoder
+
+SHRINKAGE = 0.3
+MOST_JOINT = 512
+"""More residuals than this are scaled one by one, as their covariance would cost more than the networks."""
+
+
+def _shares(squares: Tensor, missing: Tensor) -> Tensor:
+    """Divided by the number of values that a row has, and zero for the others."""
+    seen = (~missing).to(squares.dtype)
+    return squares * (seen / seen.sum(1, keepdim=True).clamp(min=1))
+
+
+def surprise(model: Autoencoder, rows: Tensor) -> Tensor:
+    """rows [B, F], NaN where missing -> [K, B, F], whose sum over F is the mean squared residual."""
+    inputs = rows.nan_to_num()
+    return _shares((model(inputs[None]) - inputs).square(), rows.isnan())
+
+
+@dataclass(frozen=True)
+class Detector:
+    """The Mahalanobis length of M members' residuals, each member a cohort of one.
+
+    The training mean, which is what a denoiser of unlimited noise would give, counts as one more member.
+    """
+
+    members: Sequence[Autoencoder]
+    mean: Tensor
+    """[F]"""
+    whitening: Tensor
+    """[R, R], or its diagonal [R], for R = (M + 1) F."""
+
+    def residuals(self, rows: Tensor) -> Tensor:
+        """[B, M + 1, F]"""
+        inputs = rows.nan_to_num()
+        outputs = [*(member(inputs[None])[0] for member in self.members), self.mean.expand_as(inputs)]
+        return torch.stack(outputs, 1).sub_(inputs[:, None]).mul_((~rows.isnan()).to(rows.dtype)[:, None])
+
+    @classmethod
+    def fit(cls, members: Sequence[Autoencoder], mean: Tensor, blocks: Sequence[Tensor]) -> "Detector":
+        """To blocks of training rows. Members count equally, however large their residuals."""
+        unfitted = cls(members, mean, torch.ones(()))
+        residuals = torch.cat([unfitted.residuals(rows) for rows in blocks])
+        sizes = residuals.square().mean((0, 2), keepdim=True).sqrt().clamp(min=1e-6)
+        scale, even = (1 / sizes).expand_as(residuals[:1]).flatten(), residuals.div_(sizes).flatten(1)
+        if even.shape[1] > MOST_JOINT:
+            return cls(members, mean, scale * (even.square().mean(0) * (1 - SHRINKAGE) + SHRINKAGE).rsqrt())
+        variances, axes = torch.linalg.eigh(even.double().T @ even.double() / len(even))
+        # The symmetric root, under which a whitened residual still belongs to its own column.
+        root = (axes * (variances * (1 - SHRINKAGE) + SHRINKAGE).rsqrt()) @ axes.T
+        return cls(members, mean, scale[:, None] * root.float())
+
+    def surprise(self, rows: Tensor) -> Tensor:
+        """[B, F], whose sum over F is the score."""
+        residuals = self.residuals(rows)
+        flat = residuals.flatten(1)
+        white = flat @ self.whitening if self.whitening.ndim == 2 else flat * self.whitening
+        return _shares(white.square_().view_as(residuals).sum(1), rows.isnan())
