@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Table
 
+from aesweep.report.tables import figure
+from aesweep.report.tables import tally as tally
 from aesweep.store.folder import OUTPUTS
-from aesweep.store.records import Trial
-from aesweep.store.results import Results, estimate
+from aesweep.store.results import Results
 
 SHOWN_FAILURES = 5
 
@@ -28,22 +29,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console().print(table)
 
 
-def tally(results: Results) -> str:
-    words = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed", "RUNNING": "unfinished"}
-    return ", ".join(f"{count} {word}" for state, word in words.items() if (count := results.counts[state]))  # type: ignore[index]
-
-
-def _figure(trial: Trial, key: str) -> str:
-    return str(estimate(trial, key)) if key in trial.scores | trial.test_scores else ""
-
-
 def print_standing(results: Results) -> None:
     """The leaders, then the failures."""
     if results.finalists:
         first = next((key for key in results.goal.objectives if key.startswith("val/")), "val/mse")
         keys = list(dict.fromkeys([*results.goal.keys, "val/mse"]))
         keys += [first.replace("val/", "test/")] if results.finished else []
-        rows = ([str(t.number), *(_figure(t, key) for key in keys), t.settings] for t in results.finalists)
+        rows = ([str(t.number), *(figure(t, key) for key in keys), t.settings] for t in results.finalists)
         print_table(["trial", *keys, "settings"], rows)
     failed = [trial for trial in results.trials if trial.state == "FAIL"]
     for trial in failed[:SHOWN_FAILURES]:
@@ -53,15 +45,22 @@ def print_standing(results: Results) -> None:
 
 
 def print_outcome(results: Results) -> None:
-    name, winner = results.sweep.name, results.finalists[0]
+    from aesweep.inference.packaging import stored
+    from aesweep.report.tasks import task_of
+    from aesweep.report.verdict import doubts
+
+    name, winner, task = results.sweep.name, results.finalists[0], task_of(results, stored(results))
     print(f"\n{name}: {tally(results)}.\n")
     print_standing(results)
     print()
     if len(results.trials) > 1:
         print(f"Trial {winner.number} wins. {results.certainty()}".strip())
-    if results.goal.violation(winner.confirmed_scores):
-        print("No finalist meets the constraints; this one comes closest.")
-    if "pca_mse" in (baselines := results.baselines(winner.scores)):
+    if task.sentences:
+        print(*task.sentences)
+    elif "pca_mse" in (baselines := results.baselines(winner.scores)):
         print(f"PCA at the same code size has val/mse {baselines['pca_mse']:.4g}.")
+    for warning in doubts(results):
+        print(warning)
+    print(f"\nReport:  {results.folder.report}")
     print(f"Results: {OUTPUTS / name / results.folder.table.name}")
-    print(f"Next: aesweep status {shlex.quote(name)}, or compare the runs with: mlflow ui")
+    print(f"Next:    aesweep ui {shlex.quote(name)}\n         {task.command(results)}")

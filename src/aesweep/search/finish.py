@@ -1,10 +1,22 @@
 """What a sweep leaves for its user once the last trial is done."""
 
-from aesweep.launchers.base import Launcher
+import threading
+from concurrent.futures import Future
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+from aesweep.errors import AesweepError
+from aesweep.inference.packaging import package
+from aesweep.launchers.base import JobFailed, Launcher, WorkerLost
+from aesweep.launchers.local import LocalLauncher
+from aesweep.report.looks import Submit
+from aesweep.report.page import Report
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
 from aesweep.store.table import write_csv
+from aesweep.tracking.summary_run import publish, publish_report
 from aesweep.tracking.tracker import Tracker
+from aesweep.training.jobs import Job
 
 
 def write_table(folder: SweepFolder, tracker: Tracker) -> Results:
@@ -14,7 +26,37 @@ def write_table(folder: SweepFolder, tracker: Tracker) -> Results:
     return results
 
 
+def _on_this_machine(launcher: Launcher) -> Submit:
+    """These jobs take a fraction of a second, which is not worth a place in a cluster's queue."""
+    if isinstance(launcher, LocalLauncher):
+        return launcher.submit
+    turn = threading.Lock()
+
+    def submit(job: Job[Any]) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            with turn:
+                future.set_result(launcher.run_here(job))
+        except AesweepError as error:
+            future.set_exception(JobFailed(str(error)))
+        return future
+
+    return submit
+
+
 def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher) -> Results:
-    results = write_table(folder, tracker)
-    tracker.publish(results)
+    """The idle workers calibrate the winner and draw the figures, while this process writes to MLflow."""
+    results, submit = Results(folder), _on_this_machine(launcher)
+    with ThreadPool(1) as pool:  # Unlike an executor's, its thread does not hold up Ctrl-C.
+        packaging = pool.apply_async(package, (results, lambda job: submit(job).result()))
+        report = Report(results, submit)
+        write_table(folder, tracker)
+        try:
+            packaging.get()
+        except (JobFailed, WorkerLost) as error:
+            report.write()
+            raise AesweepError(f"Calibrating the winner failed. The trials are kept.\n{error}") from None
+    tracker._runs.use(lambda runs: publish(runs, results))
+    report.write()
+    tracker._runs.use(lambda runs: publish_report(runs, results))
     return results

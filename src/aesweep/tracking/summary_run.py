@@ -1,12 +1,24 @@
-"""The run that holds a finished sweep's winner and table."""
+"""The run that holds a finished sweep's verdict, winner, table and report."""
 
 import time
 
+from aesweep.report.page import PAPER
+from aesweep.report.tables import markdown_text
+from aesweep.report.verdict import Verdict
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_runs import MlflowRuns
 from aesweep.tracking.mlflow_values import as_metrics, as_tags
 from aesweep.tracking.winner_model import log_winner
+
+
+def _description(verdict: Verdict) -> str:
+    paragraphs = [
+        f"**{markdown_text(verdict.headline)}.** {markdown_text(' '.join(verdict.sentences))}",
+        "\n".join(f"- {markdown_text(warning)}" for warning in verdict.warnings),
+        "The full report is `report.html`, under Artifacts.",
+    ]
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def publish(runs: MlflowRuns, results: Results) -> None:
@@ -24,10 +36,17 @@ def publish(runs: MlflowRuns, results: Results) -> None:
         "winner.trial": winner.number,
         "winner.run_id": runs.copies[winner.number].id,
     }
-    tags["mlflow.note.content"] = f"Trial {winner.number} wins: `{winner.settings}`. {results.certainty()}"
+    tags["mlflow.note.content"] = _description(Verdict.of(results))
     client.log_batch(run.id, as_metrics(scores | baselines, stamp, len(results.trials)), tags=as_tags(tags))
     runs.log_config(run.id, results.folder.ledger.config(winner.number))
     runs.log_ending(run.id, winner)
     client.log_artifact(run.id, str(results.folder.table))
     log_winner(client, run.id, results)
-    runs.set_status(run, "FINISHED", stamp)
+
+
+def publish_report(runs: MlflowRuns, results: Results) -> None:
+    """After `publish`, once the report is written."""
+    run = runs.run_of(SUMMARY, "summary", time.time())
+    runs.client.log_artifact(run.id, str(results.folder.report))
+    runs.client.log_artifacts(run.id, str(results.folder.path / PAPER), PAPER)
+    runs.set_status(run, "FINISHED", int(time.time() * 1000))

@@ -1,0 +1,1 @@
+"""A sweep's page, and its figures and tables for papers."""

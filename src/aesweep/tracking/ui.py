@@ -1,0 +1,68 @@
+"""Serving MLflow's UI on this machine alone, with a link that lands on a sweep's runs."""
+
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from aesweep.errors import AesweepError
+
+HOST, USUAL_PORT = "127.0.0.1", 5000
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return _listen(0)
+        raise AesweepError(f"Cannot serve on port {port}: {error}.") from None
+
+
+def _runs_page(uri: str, name: str) -> str:
+    """Without the query, the UI opens on an empty page for language models."""
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+
+    from aesweep.tracking.tracker import without_credentials
+
+    try:
+        experiment = MlflowClient(uri).get_experiment_by_name(name)
+    except MlflowException as error:
+        raise AesweepError(f"Cannot reach MLflow: {without_credentials(str(error))[:300]}") from None
+    if experiment is None:
+        raise AesweepError(
+            f"MLflow has no runs of '{name}'. Run the sweep's command again to copy them there."
+        )
+    return f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+
+
+def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> None:
+    """Call `announce` with the link, and whether it is served from here: then this blocks until interrupted.
+
+    MLflow's application runs in this process, which saves importing MLflow again and starting its job queue.
+    """
+    from urllib.parse import urlsplit
+
+    from aesweep.tracking.mlflow_store import artifact_root, tracking_uri
+
+    uri = tracking_uri()
+    page, parts = _runs_page(uri, name), urlsplit(uri)
+    if parts.scheme in ("http", "https"):
+        announce(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") + page, False)
+        return
+    with _listen(port) as listener:
+        os.environ |= {
+            "_MLFLOW_SERVER_FILE_STORE": uri,
+            "_MLFLOW_SERVER_REGISTRY_STORE": uri,
+            "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root(),
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        }
+        import uvicorn
+
+        config = uvicorn.Config(
+            "mlflow.server.fastapi_app:app", log_level="error", timeout_graceful_shutdown=2
+        )
+        config.load()
+        announce(f"http://{HOST}:{listener.getsockname()[1]}{page}", True)
+        uvicorn.Server(config).run([listener])
