@@ -10,13 +10,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 import aesweep
 from aesweep.errors import AesweepError
+from aesweep.models.autoencoder import Autoencoder
+from aesweep.spec import EvaluationSpec, ModelSpec
 from aesweep.store.folder import SweepFolder
+from aesweep.training.evaluation import evaluate
+from aesweep.training.feed import Feed
 
 DIGITS = load_digits().images.astype(np.float32)
 NUMBERS = ["volts", "amps", "watts", "turns"]
@@ -81,12 +86,17 @@ def test_the_detector_finds_faults_and_names_the_faulty_column(here):
     np.testing.assert_allclose(scored.filter(like="score:").sum(axis=1), scored.score, rtol=1e-5)
 
 
-def test_a_model_that_copies_its_input_has_the_least_error_and_the_worst_rank(workdir):
-    linear = {"model.hidden": [], "model.activation": "linear", "model.code_activation": "linear"}
-    table, noises = readings(600, 0)[NUMBERS], {"model.noise_factor": [0, 0.5]}
-    done = aesweep.sweep("anomaly", linear, "trainer.max_epochs=3", data=table, space=noises, quiet=True)
-    assert done.trials["val/mse"].idxmin() == 0
-    assert done.winner.number == 1 and done.model.bundle.card["findings"]["members"] == [1]
+def test_the_identity_has_the_least_error_and_separates_nothing(here):
+    folder = SweepFolder("anomaly")
+    dataset = folder.dataset()
+    size = dataset.domain.features
+    identity = Autoencoder([ModelSpec(hidden=(), code_size=size)], dataset.domain).requires_grad_(False)
+    for name, tensor in identity.named_parameters():
+        tensor.copy_(torch.eye(size) if name.endswith("weight") else 0)
+    feed = Feed(dataset, "val", torch.device("cpu"), torch.float32)
+    (scores,) = evaluate(identity, feed, EvaluationSpec(), ["mse", "separation"], lambda: None)
+    assert (scores["val/mse"], scores["val/separation"]) == (0, 0.5)
+    assert all(trial.scores["val/separation"] > 0.7 for trial in folder.ledger.trials())
 
 
 def test_a_row_scores_the_same_in_every_form(here, trained):

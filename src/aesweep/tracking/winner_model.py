@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import PackageNotFoundError, version
@@ -47,7 +48,8 @@ def log_winner(client: MlflowClient, run_id: str, results: Results) -> None:
 
     experiment, tags = client.get_run(run_id).info.experiment_id, {TAG: bundle.fingerprint()}
     logged = client.create_logged_model(experiment, NAME, run_id, tags | {"trial": str(bundle.card["trial"])})
-    with tempfile.TemporaryDirectory() as scratch:
+    # MLflow warns of the missing input example, which would put a row of the user's data in the model.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         bundle.save(Path(scratch, BUNDLE))
         pyfunc.save_model(
             f"{scratch}/model",

@@ -38,6 +38,9 @@ class Scoring:
         self.rows = len(feed)
         self.sums: dict[str, Tensor] = defaultdict(lambda: model.mask.new_zeros(()))
         self.origin: Tensor | None = None
+        error, count = feed.split.unmodelled  # Ratings that biases alone predict lie outside the rows.
+        for name, value in (("squared_error", error), ("noisy_squared_error", error), ("values", count)):
+            self._add(name, value)
         for batch in feed.in_order(model.width):
             beat()
             self._gather_clean(batch)
@@ -48,7 +51,7 @@ class Scoring:
         value: Tensor = getattr(self, name)() if hasattr(self, name) else self.sums[name] / self.rows
         return value
 
-    def _add(self, name: str, value: Tensor | int) -> None:
+    def _add(self, name: str, value: Tensor | float) -> None:
         self.sums[name] = self.sums[name] + value
 
     def _gather_clean(self, batch: Batch) -> None:
