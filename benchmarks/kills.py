@@ -27,7 +27,11 @@ def strays():
 def start(trials):
     command = [*AESWEEP, "sweep", "quickstart", f"sweep.n_trials={trials}", "launcher.segment_seconds=0.2"]
     return psutil.Popen(
-        command, env=os.environ | {MARK: "1"}, start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        env=os.environ | {MARK: "1"},
+        start_new_session=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
     )
 
 
@@ -60,13 +64,21 @@ def audit(trials):
             for ours, theirs in zip(recorded, study.trials, strict=True)
         ),
         "MLflow runs missing or doubled": abs(len(runs) - trials - 1),
-        "MLflow runs left open": sum(run.info.status == "RUNNING" or run.data.tags["state"] in ("RUNNING", "INTERRUPTED") for run in runs),
+        "MLflow runs left open": sum(
+            run.info.status == "RUNNING" or run.data.tags["state"] in ("RUNNING", "INTERRUPTED")
+            for run in runs
+        ),
         "curves with a gap or a repeat": sum(
-            sorted(point.step for point in client.get_metric_history(by_trial[trial.number].info.run_id, "val/mse"))
+            sorted(
+                point.step
+                for point in client.get_metric_history(by_trial[trial.number].info.run_id, "val/mse")
+            )
             != list(range(1, trial.members[0].epoch + 1))
             for trial in recorded
         ),
-        "stray files": len(set(folder.path.glob("checkpoints/*")) - {p for t in recorded for p in folder.kept_checkpoints(t)}),
+        "stray files": len(
+            set(folder.path.glob("checkpoints/*")) - {p for t in recorded for p in folder.kept_checkpoints(t)}
+        ),
     }
 
 
@@ -96,8 +108,14 @@ def main():
         process = process or start(arguments.trials)
         process.communicate()
         time.sleep(1)
-        faults = {"exit code": process.returncode, "stray processes": left_behind + len(strays())} | audit(arguments.trials)
-    print(f"{arguments.kills} kills, {arguments.trials} trials:", *(f"{k}: {v}" for k, v in faults.items()), sep="\n  ")
+        faults = {"exit code": process.returncode, "stray processes": left_behind + len(strays())} | audit(
+            arguments.trials
+        )
+    print(
+        f"{arguments.kills} kills, {arguments.trials} trials:",
+        *(f"{k}: {v}" for k, v in faults.items()),
+        sep="\n  ",
+    )
     raise SystemExit(any(faults.values()))
 
 

@@ -29,14 +29,20 @@ def measure(command, folder=None):
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            list(map(str, command)), cwd=folder or scratch, stdout=log, stderr=log, env=os.environ | {"PYTHONPATH": path}
+            list(map(str, command)),
+            cwd=folder or scratch,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"PYTHONPATH": path},
         )
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
                 code = process.wait(2)
                 break
             with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(p.memory_full_info().pss for p in (process, *process.children(recursive=True))))
+                peak = max(
+                    peak, sum(p.memory_full_info().pss for p in (process, *process.children(recursive=True)))
+                )
         seconds = time.perf_counter() - start
         log.seek(0)
         output = log.read()

@@ -43,10 +43,18 @@ def main():
             with contextlib.chdir(arguments.folder):
                 folder = SweepFolder(name)
             if not (folder.exists and Results(folder).finished):
-                settings = [f"name={name}", f"seed={seed}", f"data.root={arguments.data}", "sweep.confirm_seeds=0"]
+                settings = [
+                    f"name={name}",
+                    f"seed={seed}",
+                    f"data.root={arguments.data}",
+                    "sweep.confirm_seeds=0",
+                ]
                 measure([*AESWEEP, "sweep", "tradeoff", *settings, *VARIANTS[variant]], arguments.folder)
             found.append(progress(Results(folder)))
-            print(f"seed {seed} {variant}: {found[-1][-1][0]:.0f} s, hypervolume {found[-1][-1][1]:.4f}", flush=True)
+            print(
+                f"seed {seed} {variant}: {found[-1][-1][0]:.0f} s, hypervolume {found[-1][-1][1]:.4f}",
+                flush=True,
+            )
     for variant, found in curves.items():
         seconds, volume = (statistics.fmean(curve[-1][n] for curve in found) for n in (0, 1))
         print(f"mean {variant}: {seconds:.0f} s, hypervolume {volume:.4f}")

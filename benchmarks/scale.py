@@ -14,19 +14,26 @@ from aesweep.store.folder import SweepFolder
 
 
 def watch(trials, folder):
-    """(trials asked, the coordinator's CPU seconds, its megabytes), sampled while it searches."""
+    """(trials trained, the coordinator's CPU seconds, its megabytes), sampled while it searches."""
     name, samples = f"trials{trials}", []
-    command = [*AESWEEP, "sweep", "quickstart", f"name={name}", f"sweep.n_trials={trials}", "trainer.max_epochs=3"]
+    command = [
+        *AESWEEP,
+        "sweep",
+        "quickstart",
+        f"name={name}",
+        f"sweep.n_trials={trials}",
+        "trainer.max_epochs=3",
+    ]
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     with contextlib.chdir(folder):
         sweep = SweepFolder(name)
     while process.poll() is None:
-        # Counted by MLflow runs, so that the cost of tracking is included however far it lags.
+        # The table is written once tracking has caught up, so its cost is included however far it lags.
         if sweep.exists and not sweep.table.exists():
             with contextlib.suppress(psutil.NoSuchProcess):
                 seconds, memory = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
-                samples.append((len(sweep.ledger.run_ids()), seconds, memory))
-        time.sleep(0.25)
+                samples.append((len(list(sweep.path.glob("pictures/*"))), seconds, memory))
+        time.sleep(0.5)
     if process.returncode:
         raise SystemExit(f"The sweep exited with {process.returncode}.")
     return samples
@@ -40,8 +47,10 @@ def main():
         for trials in (200, 2000):
             samples = watch(trials, kept or scratch)
             costs.append((samples[-1][1] - samples[0][1]) / trials)
-            marks = [max(m for n, _, m in samples if n <= trials * q / 4) for q in (1, 2, 3, 4)]
-            print(f"{trials} trials: {costs[-1] * 1000:.0f} ms a trial; MB by quarter: {[round(m) for m in marks]}")
+            marks = [max(m for n, _, m in samples if n < trials * q / 4) for q in (1, 2, 3, 4)]
+            print(
+                f"{trials} trials: {costs[-1] * 1000:.0f} ms a trial; MB by quarter: {[round(m) for m in marks]}"
+            )
     print(f"Time per trial grows {costs[1] / costs[0]:.2f}x.")
 
 

@@ -17,7 +17,9 @@ def main():
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--data", default=FASHION_MNIST, help="the IDX files' folder, or waveform.npz")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--stock", type=int, default=0, metavar="N", help="also time the stock stack, on N trials")
+    parser.add_argument(
+        "--stock", type=int, default=0, metavar="N", help="also time the stock stack, on N trials"
+    )
     arguments = parser.parse_args()
     workload, data = WORKLOADS[arguments.workload], Path(arguments.data).resolve()
 
@@ -38,7 +40,10 @@ def main():
         ("aesweep", ours, trials),
         ("hand-tuned", theirs, pd.DataFrame(json.loads(theirs[-1].output.splitlines()[-1]))),
     ):
-        errors = ", ".join(f"{key} best {table[key].min():.4f} median {table[key].median():.4f}" for key in ("val/mse", "val/noisy_mse"))
+        errors = ", ".join(
+            f"{key} best {table[key].min():.4f} median {table[key].median():.4f}"
+            for key in ("val/mse", "val/noisy_mse")
+        )
         print(f"{name}: {max(run.gigabytes for run in runs):.2f} GB, {errors}")
     print(f"aesweep {seconds:.1f} s, hand-tuned {peer_seconds:.1f} s: {peer_seconds / seconds:.2f}x")
     if arguments.stock:

@@ -7,10 +7,12 @@ optimizer.lr: 3.0e-3
 trainer.max_epochs: 16
 
 sweep:
-  n_trials: 64
+  n_trials: 48
   reduction: 4 # A quarter of the trials go on after epochs 1 and 4.
   objectives: [val/robust_mse, val/active_units]
   tolerance: 0.05 # The winner has the fewest active units within 5% of the best error.
+  start: # The accurate end of the front, against which the winner is measured.
+    - {model.code_size: 64, model.l1_weight: 1.0e-5, model.noise_factor: 0.35}
   space:
     model.code_size: tag(log, int(interval(2, 64)))
     model.l1_weight: tag(log, interval(1e-6, 1e-2))

@@ -69,3 +69,36 @@ def cli(workdir):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def digits(template):
+    from aesweep.data.named import Digits
+    from aesweep.data.source import prepare
+    from aesweep.store.folder import DATA_CACHE
+
+    return prepare(Digits(), template / DATA_CACHE)
+
+
+@pytest.fixture
+def faulty(workdir):
+    """Overrides for a penalty in the working folder that misbehaves where `model.penalties.fault.mode` says."""
+    shutil.copy(TESTS / "faults.py", workdir)
+    return ["model.penalties.fault._target_=faults.Fault", "model.penalties.fault.weight=1"]
+
+
+@pytest.fixture
+def runs(workdir):
+    """A function from a sweep's name to its MLflow runs by trial number; the summary's is -1."""
+    from mlflow import MlflowClient
+
+    from aesweep.tracking.optuna_study import sqlite_url
+
+    def find(name):
+        find.client = MlflowClient(sqlite_url(Path("mlflow.db").absolute()))
+        found = find.client.search_runs([find.client.get_experiment_by_name(name).experiment_id])
+        by_trial = {int(run.data.tags["trial"]): run for run in found}
+        assert len(by_trial) == len(found), "a trial has two runs"
+        return by_trial
+
+    return find

@@ -1,6 +1,6 @@
 """The hand-tuned peer: tensors in memory, fused Adam, one process a core, and no tracking.
 
-    python -m peers.hand_tuned WORKLOAD DATA TRIALS
+python -m peers.hand_tuned WORKLOAD DATA TRIALS
 """
 
 import json

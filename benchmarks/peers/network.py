@@ -19,7 +19,9 @@ class Autoencoder(nn.Module):
         sizes = (features, *workload.hidden, code_size)
         self.images, self.l1_weight, self.noise_factor = workload.images, l1_weight, noise_factor
         self.encoder = nn.Sequential(*layers(sizes))
-        self.decoder = nn.Sequential(*layers(sizes[::-1])[:-1], nn.Sigmoid() if self.images else nn.Identity())
+        self.decoder = nn.Sequential(
+            *layers(sizes[::-1])[:-1], nn.Sigmoid() if self.images else nn.Identity()
+        )
 
     def corrupt(self, x, factor):
         noisy = torch.add(x, torch.randn_like(x), alpha=factor)

@@ -1,6 +1,6 @@
 """The stock stack: Lightning, a torchvision DataLoader and MLFlowLogger, one trial after another.
 
-    python -m peers.stock image DATA TRIALS
+python -m peers.stock image DATA TRIALS
 """
 
 import gzip

@@ -24,12 +24,20 @@ class Workload:
         """Random (code size, L1 weight, noise factor) from the space that aesweep searches."""
         rng = random.Random(0)
         return [
-            (rng.randint(2, self.largest_code), math.exp(rng.uniform(math.log(1e-6), math.log(1e-3))), rng.uniform(0, 0.5))
+            (
+                rng.randint(2, self.largest_code),
+                math.exp(rng.uniform(math.log(1e-6), math.log(1e-3))),
+                rng.uniform(0, 0.5),
+            )
             for _ in range(count)
         ]
 
     def overrides(self, data):
-        source = ["data=fashion_mnist", f"data.root={data}"] if self.images else ["data=table", f"data.path={data}"]
+        source = (
+            ["data=fashion_mnist", f"data.root={data}"]
+            if self.images
+            else ["data=table", f"data.path={data}"]
+        )
         return [
             *source,
             "model=sparse",

@@ -56,6 +56,11 @@ class Composer:
         # A part is chosen before its own settings are applied, in whichever order they were typed.
         for key in sorted(settings.keys() - top.keys(), key=lambda key: key.count(".")):
             _assign(config, key, self._part(key, chosen[key]) if key in chosen else settings[key])
+        for key in (*ROOT_GROUPS, "optimizer", "evaluation", "sweep"):
+            if not isinstance(config[key], dict):
+                raise ConfigError(
+                    f"{key}={config[key]} is not allowed: set the keys below it, as {key}.KEY=VALUE."
+                )
         text = json.dumps(config, default=str)
         if "${" not in text:
             return dict(json.loads(text))

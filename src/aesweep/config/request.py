@@ -1,5 +1,6 @@
 """What the user asked for, whether as overrides, a sweep file or Python arguments."""
 
+import csv
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,8 +18,12 @@ from aesweep.config.space import Dimension, choice, dimension, plain
 from aesweep.errors import ConfigError, suggest
 from aesweep.parts import TARGET
 
-_TEXT_KEYS = re.compile(r"name|sweep\.storage|data\.(root|label|\w*path)")
+_TEXT_KEYS = re.compile(
+    r"name|sweep\.storage|data\.(root|label|normal|group|time|time_format|sheet|user|item|rating|\w*path)"
+)
 """Names, paths and URLs are taken as typed: Hydra's grammar has no room for accents, brackets or `=`."""
+_TEXT_LIST_KEYS = re.compile(r"data\.(numeric|categorical|ignore|missing)")
+"""So are lists of column names and markers."""
 _WHOLE_KEYS = ("sweep.when", "sweep.start")
 """These hold dotted keys of their own."""
 
@@ -60,6 +65,8 @@ class Request:
                 )
             elif _TEXT_KEYS.fullmatch(key) and value != "null" and not value.startswith(("'", '"')):
                 self.set(key, value)
+            elif _TEXT_LIST_KEYS.fullmatch(key):
+                self.set(key, _text_list(value))
             elif (override := _parse(f"{key}={value}")).is_sweep_override():
                 self.search(key, value)
             else:
@@ -102,6 +109,12 @@ class Request:
             raise ConfigError(f"{path} must map config keys to values, as the files in sweeps/ do.")
         self.set("name", path.stem)
         self.add_mapping({str(key): value for key, value in content.items()})
+
+
+def _text_list(text: str) -> list[str]:
+    inside = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    rows = csv.reader([inside], quotechar="'" if "'" in inside else '"', skipinitialspace=True)
+    return [item.strip() for item in next(rows, [])]
 
 
 def _parse(text: str) -> Any:

@@ -4,11 +4,16 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
+import moocore
+import numpy as np
+from numpy.typing import NDArray
+
 from aesweep.config.goal import Goal
 from aesweep.config.sweep_spec import SweepSpec
 from aesweep.store.records import Trial
 
 MOST_RUNGS = 3
+REFERENCE = 1.05
 PEERS = 300
 """A trial is ranked among at most this many of the latest to reach its rung."""
 
@@ -32,11 +37,33 @@ class Halving:
         self.arrivals[epoch].append(trial)
 
     def losers(self, epoch: int, waiting: Sequence[Trial]) -> list[Trial]:
-        """Those of `waiting` outside the best 1/`reduction` at this rung. Nothing on the front is a loser."""
+        """Those of `waiting` outside the best 1/`reduction` at this rung, by Pareto layer."""
+        if not waiting:
+            return []
         peers = list({trial.number: trial for trial in (*self.arrivals[epoch], *waiting)}.values())
         scores = [trial.rungs[epoch] for trial in peers]
-        layers = self.goal.layers(scores)
-        order = sorted(range(len(peers)), key=lambda n: (layers[n], self.goal.costs(scores[n])))
-        quota = max(math.ceil(len(peers) / self.spec.reduction), layers.count(0))
-        kept = {peers[n].number for n in order[:quota]}
+        layers, costs = (
+            np.array(self.goal.layers(scores)),
+            np.array([self.goal.costs(each) for each in scores]),
+        )
+        # There is always room for each objective's own end of the front.
+        quota = min(len(peers), max(math.ceil(len(peers) / self.spec.reduction), costs.shape[1]))
+        last = np.sort(layers)[quota - 1]
+        sure, contested = np.flatnonzero(layers < last), np.flatnonzero(layers == last)
+        scaled = (costs - costs.min(0)) / np.maximum(np.ptp(costs, axis=0), 1e-300)
+        chosen = contested[_spread(scaled[contested], quota - len(sure))]
+        kept = {peers[n].number for n in (*sure, *chosen)}
         return [trial for trial in waiting if trial.number not in kept]
+
+
+def _spread(costs: NDArray[np.float64], count: int) -> list[int]:
+    """The `count` rows of one layer, costs in [0, 1], that cover it best.
+
+    The row that adds the least hypervolume is dropped in turn, so near twins go first, and models that are
+    on the front only because they have collapsed. The best on the first objective always stays.
+    """
+    rows = np.argsort(costs[:, 0], kind="stable").tolist()
+    while len(rows) > count and costs.shape[1] > 1:
+        added = moocore.hv_contributions(costs[rows], ref=REFERENCE)
+        del rows[1 + int(added[1:].argmin())]
+    return list(rows[:count])

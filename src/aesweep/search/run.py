@@ -37,7 +37,9 @@ def run(plan: Plan, quiet: bool = False) -> Results:
             _refuse_changes(folder.ledger.sweep(), plan, dataset)
         progress = stack.enter_context(closing(Progress(plan, quiet)))
         tracker = stack.enter_context(closing(Tracker(folder, plan.sweep.storage, progress.say)))
-        with closing(plan.launcher.start(folder.path, plan.sample_specs[0].trainer.accelerator)) as launcher:
+        trainers = [spec.trainer for spec in plan.sample_specs]
+        devices = max(trainer.devices for trainer in trainers)
+        with closing(plan.launcher.start(folder.path, trainers[0].accelerator, devices)) as launcher:
             footprints = launcher.run_here(Check(dataset.folder, plan.sample_specs, plan.goal.keys))
             progress.say(_announcement(plan, _open(folder, plan, dataset), dataset, launcher.workers))
             tracker.start()

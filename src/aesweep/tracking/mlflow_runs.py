@@ -114,7 +114,8 @@ class MlflowRuns:
             self.set_status(copy, status, stamp)
 
     def log_config(self, run_id: str, config: Mapping[str, Any]) -> None:
-        text = yaml.dump(config, Dumper=Dumper, sort_keys=False, allow_unicode=True)
+        # Without the null name, each rerun would be named "config" after its file, and clash with the last.
+        text = yaml.dump({"name": None, **config}, Dumper=Dumper, sort_keys=False, allow_unicode=True)
         self.client.log_text(run_id, text, "config.yaml")
 
     def log_ending(self, run_id: str, trial: Trial) -> None:

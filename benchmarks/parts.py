@@ -1,0 +1,57 @@
+"""Two questions about parts, on Fashion-MNIST: does RBM pretraining help, and do convolutions gain from fusing?"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+from measure import AESWEEP, FASHION_MNIST, measure
+
+
+def pretraining(data, folder):
+    deep = [
+        "model=deep",
+        "data=fashion_mnist",
+        f"data.root={data}",
+        "data.batch_size=256",
+        "trainer.max_epochs=10",
+    ]
+    variants = {
+        "sigmoid, pretrained": [],
+        "sigmoid, not pretrained": ["model.pretraining=null"],
+        "ReLU, not pretrained": ["model.pretraining=null", "model.activation=relu"],
+    }
+    for number, (label, overrides) in enumerate(variants.items()):
+        run = measure([*AESWEEP, "train", f"name=deep{number}", *deep, *overrides, "sweep.seeds=2"], folder)
+        row = pd.read_csv(Path(folder, f"outputs/deep{number}/trials.csv")).iloc[0]
+        print(
+            f"{label}: test/mse {row['test/mse']:.4f}, spread {row['val/mse_std']:.4f}, {run.seconds:.0f} s",
+            flush=True,
+        )
+
+
+def fusing(data, folder):
+    from aesweep.data.named import FashionMnist
+    from aesweep.data.source import prepare
+    from aesweep.spec import ModelSpec, TrialSpec
+    from aesweep.training import preload  # noqa: F401
+    from aesweep.training.jobs import Place, Segment
+
+    # A tenth of the rows to train on is enough to time.
+    dataset = prepare(FashionMnist(root=data, val_fraction=0.9), Path(folder))
+    network = {"_target_": "aesweep.models.networks.convolutional.Convolutional"}
+    spec = TrialSpec(ModelSpec(hidden=(16, 32), network=network))
+    for members in (1, 1, 4):
+        start = time.perf_counter()
+        Segment(dataset.folder, [spec] * members, None, 0, 1).run(Place())
+        print(f"cohort of {members}: {(time.perf_counter() - start) / members:.2f} s a member")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("question", choices=["pretraining", "fusing"])
+    parser.add_argument("--data", default=FASHION_MNIST)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        {"pretraining": pretraining, "fusing": fusing}[arguments.question](arguments.data, scratch)

@@ -1,0 +1,7 @@
+# @package model
+# The study's stack with neither noise nor penalty. The study itself has no such control.
+family: control
+code_size: 2
+hidden: [128, 64, 10]
+output_activation: tanh
+l1_layer: hidden1
