@@ -23,7 +23,8 @@ LARGEST = 1e150
 """Beyond this a variance overflows."""
 _CURRENCY = r"^([+-]?)[$€£¥] ?| ?[$€£¥%]$"
 _NUMBER = {
-    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\x{{2019}}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
+    mark: rf"^[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\x{{2019}}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][+-]?\d+)?$"
     for mark, group in (".,", ",.")
 }
 _SAMPLE = 2000
@@ -56,7 +57,7 @@ def fold(text: str) -> str:
 def _bare(cells: Cells) -> Cells:
     cells = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), "\u2212", "-")
     return pc.replace_substring_regex(
-        pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1"), _CURRENCY, r"\1"
+        pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"), _CURRENCY, r"\1"
     )
 
 
@@ -105,9 +106,13 @@ class CellReader:
             else:
                 doubtful[name] = int(rows[(point | comma).argmax()])
         for name, row in doubtful.items():
-            if self.mark is None and (usual is None or usual not in columns[name][row].as_py()):
+            mark, cells = self.mark or usual, columns[name]
+            decimals = mark is not None and mark in cells[row].as_py()
+            # Beside 992, a value such as 1,360 is a thousand and more, whatever the other columns do.
+            hundreds = _matches(cells, r"^\s*\d{3}\s*$").any() and not _matches(cells, r"\d{3}[.,]").any()
+            if mark is None or (not decimals and self.mark is None) or (decimals and hundreds):
                 return name, row
-            self.marks[name] = self.mark or str(usual)
+            self.marks[name] = mark
         return None
 
     def numbers(self, name: str, cells: Cells) -> tuple[Array, Array]:

@@ -41,6 +41,8 @@ def find_layout(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     if header is None:
         words = filled & ~numeric & ~np.isin(np.char.lower(cells), list(NO_NUMBER))
         header = _is_header(cells[top:], numeric[top:], words[top:])
+        if not header and top and words[top - 1].sum() == counts[top - 1] > 1:  # A header that lacks names.
+            top, header = top - 1, True
     return Layout(top, list(rows[top]) if header else None)
 
 

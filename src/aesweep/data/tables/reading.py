@@ -185,7 +185,10 @@ def _sheet_rows(path: Path, wanted: str | int | None) -> tuple[list[int], list[l
             if wanted is not None and str(wanted) not in book.sheet_names:
                 raise DataError(f"{path} has no sheet '{wanted}'. {suggest(str(wanted), book.sheet_names)}")
             shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-            sheets = [book.get_sheet_by_name(name) for name in (shown if wanted is None else [str(wanted)])]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False)
+                for name in (shown if wanted is None else [str(wanted)])
+            ]
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {path} as a workbook: {error}") from None
     sheet = max(sheets, key=lambda each: each.height * each.width)

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from aesweep.data.tables.cells import NO_NUMBER, CellReader, fold, is_numeric
+from aesweep.data.tables.cells import NO_NUMBER, CellReader, fold
 from aesweep.data.tables.reading import Block, Table
 from aesweep.errors import DataError
 
@@ -23,7 +24,9 @@ _DATE = re.compile(
     r"|(\w{3,9},? )?(\d{1,2}[-. ]+[a-z]{3,9}|[a-z]{3,9}\.? \d{1,2})[-., ]+\d{2,4}\b.*",
     re.IGNORECASE,
 )
+_MEASURE = re.compile(r"[-+<>~]?(\d[\d.,]*[.,]\d+ ?|\d+ )[^\d ]{1,6}|[A-Z]{3} -?\d[\d.,]*")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)|^id[\W_].*|^unnamed: 0|^index)$|[a-z](Id|ID)$")
+_SERIAL_NAME = re.compile(r"(^|[\W_])(number|no|nr)\.?$", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
@@ -44,7 +47,8 @@ class Profile:
     sentinels: Counter[float] = field(default_factory=Counter)
     texts: Counter[str] = field(default_factory=Counter)
     """The cells that are not numbers or, if the user calls the column categorical, all of them."""
-    first_other: DataError | None = None
+    first_other: Callable[[], DataError] | None = None
+    """Made only if it is raised, since finding a row's line means reading the file up to it."""
 
     def add(self, block: Block, name: str, reader: CellReader, categorical: bool) -> None:
         cells = block.columns[name]
@@ -54,8 +58,9 @@ class Profile:
         if not categorical and not pa.types.is_boolean(cells.type):
             values, wrong = reader.numbers(name, cells)
             self._add_numbers(values[~np.isnan(values)])
-            if len(wrong) and self.first_other is None and (self.numbers or is_numeric(cells)):
-                self.first_other = block.fault(name, wrong[0], _remedy(name))
+            if len(wrong) and self.first_other is None:
+                one = Block(block.table, block.start + wrong[0], {name: cells.take(wrong[:1])})
+                self.first_other = partial(one.fault, name, 0, _remedy(name))
             self.others += len(wrong)
             if len(wrong) * 2 < len(cells):
                 cells = cells.take(wrong)
@@ -101,10 +106,8 @@ class Profile:
         cells = words.total()
         if sum(n for text, n in words.items() if _DATE.fullmatch(text)) * 2 > cells + self.numbers:
             return "date"
-        if self._mostly_numbers(words):
-            raise self.first_other or DataError(
-                f"Column '{self.name}' mixes words and numbers, {_remedy(self.name)}"
-            )
+        if self.first_other and self._mostly_numbers(words):
+            raise self.first_other()
         distinct = len({fold(text) for text in self.texts})
         if sum(n for text, n in words.items() if _is_prose(text)) * 2 > cells:
             return "text"
@@ -112,12 +115,16 @@ class Profile:
             return "constant"
         if distinct <= MOST_CATEGORIES and distinct <= max(cells / 2, min(cells - 1, 5)):
             return "category"
+        if self.first_other and sum(n for text, n in words.items() if _MEASURE.fullmatch(text)) * 2 > cells:
+            raise self.first_other()
         return "id" if distinct > 0.9 * cells or not any(" " in text for text in words) else "text"
 
     def _numeric_role(self) -> Role:
         if _DATE_NAME.search(self.name) and self.low > 20_000:  # A spreadsheet's days, or seconds since 1970.
             return "date"
-        counts = self.numbers >= 20 and self.counting >= 0.9 * (self.numbers - 1)
+        # Hours and months count up too, but start over, which only a name such as Sample No excuses.
+        once = self.high - self.low >= 0.9 * (self.numbers - 1) or _SERIAL_NAME.search(self.name)
+        counts = self.numbers >= 20 and self.counting >= 0.9 * (self.numbers - 1) and once
         return "id" if self.whole and (counts or _ID_NAME.search(self.name)) else "number"
 
     def _mostly_numbers(self, words: Counter[str]) -> bool:
@@ -139,8 +146,8 @@ def _is_prose(text: str) -> bool:
 
 def _remedy(name: str) -> str:
     return (
-        "which is not a finite number like the column's other values. Mend it; or, if it stands for a missing "
-        f"value, add it to data.missing=[...]; or add '{name}' to data.categorical=[...] or data.ignore=[...]."
+        "which is not a plain, finite number. Mend it; or, if it stands for a missing value, add it to "
+        f"data.missing=[...]; or add '{name}' to data.categorical=[...] or data.ignore=[...]."
     )
 
 
