@@ -56,7 +56,7 @@ def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher) -> Results
         except (JobFailed, WorkerLost) as error:
             report.write()
             raise AesweepError(f"Calibrating the winner failed. The trials are kept.\n{error}") from None
-    tracker._runs.use(lambda runs: publish(runs, results))
+    tracker.with_runs(lambda runs: publish(runs, results))
     report.write()
-    tracker._runs.use(lambda runs: publish_report(runs, results))
+    tracker.with_runs(lambda runs: publish_report(runs, results))
     return results
