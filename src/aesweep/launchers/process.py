@@ -28,6 +28,8 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise an import that looks for a GPU would leave CUDA unusable in every forked worker.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
 _START_SECONDS = 300
 
@@ -99,6 +101,8 @@ class Worker:
             raise WorkerLost(_death(self._kill())) from None
         result, error = reply
         if error:
+            if gpu is not None:  # After some errors CUDA fails every later call in that process.
+                self._kill()
             raise error
         return result  # type: ignore[no-any-return]
 

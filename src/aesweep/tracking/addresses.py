@@ -4,6 +4,7 @@ import os
 import re
 from urllib.parse import quote, quote_plus, unquote
 
+from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError
 
@@ -12,6 +13,11 @@ from aesweep.errors import ConfigError
 _SECRET_VARIABLES = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN", "PGPASSWORD")
 _USER_AND_PASSWORD = re.compile(r"://([^:@]*)(?::(.*))?@", re.DOTALL)
 _IN_QUERY = re.compile(r"[?&]\w*(?:password|passwd|pwd|token|secret|key)=([^&]+)", re.IGNORECASE)
+
+
+def is_database(uri: str) -> bool:
+    """Whether MLflow would open this tracking URI itself, with no server between."""
+    return uri.partition(":")[0].partition("+")[0] in DATABASE_ENGINES
 
 
 def check_address(url: str, key: str) -> None:
@@ -28,6 +34,7 @@ def check_address(url: str, key: str) -> None:
         raise ConfigError(f"{key} needs the module {error.name}. Install {package} with pip.") from None
     if "@" in (address.host or ""):
         raise ConfigError(f"{key} has an @ in its password. Write that as %40.")
+    os.environ.setdefault("PGCONNECT_TIMEOUT", "10")  # A host that is silent would be given minutes.
 
 
 def without_credentials(text: str, url: str) -> str:

@@ -9,9 +9,11 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
+from sqlalchemy import NullPool, create_engine
 
 from aesweep.files import atomic
 from aesweep.store.folder import OUTPUTS
+from aesweep.tracking.addresses import is_database
 from aesweep.tracking.optuna_study import sqlite_url
 
 HOME_TAG = "aesweep.artifact_root"
@@ -41,7 +43,10 @@ def tracking_uri() -> str:
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         logging.getLogger("urllib3").setLevel(logging.ERROR)
-        return os.environ["MLFLOW_TRACKING_URI"]
+        uri = os.environ["MLFLOW_TRACKING_URI"]
+        if is_database(uri) and not uri.startswith("sqlite"):  # MLflow would retry a refusal for 100 s.
+            create_engine(uri, poolclass=NullPool).connect().close()
+        return uri
     database = Path("mlflow.db").absolute()
     with FileLock(OUTPUTS / ".mlflow.lock"):
         if not database.exists():

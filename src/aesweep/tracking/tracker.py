@@ -7,12 +7,10 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Generic, Protocol, TypeVar
 
-from mlflow.store.db.db_types import DATABASE_ENGINES
-
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.tracking.addresses import check_address, without_credentials
+from aesweep.tracking.addresses import check_address, is_database, without_credentials
 from aesweep.tracking.mlflow_runs import MlflowRuns
 from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
 from aesweep.tracking.optuna_study import StoredStudy
@@ -66,7 +64,7 @@ class _Link(Generic[M]):
 class Tracker:
     def __init__(self, folder: SweepFolder, storage: str | None, say: Callable[[str], None]) -> None:
         server = os.environ.get("MLFLOW_TRACKING_URI", "")
-        if server.partition(":")[0].partition("+")[0] in DATABASE_ENGINES:
+        if is_database(server):
             check_address(server, "MLFLOW_TRACKING_URI")
         if storage:
             check_address(storage, "sweep.storage")
@@ -112,6 +110,11 @@ class Tracker:
         self._stop.set()
         if self._thread.is_alive():
             self._thread.join()
+
+    def with_runs(self, action: Callable[[MlflowRuns], object]) -> None:
+        """Log something more, unless MLflow is out of reach."""
+        if self._runs.mirror:
+            self._runs.use(action)
 
     def publish(self, results: Results) -> None:
         if self._runs.mirror:

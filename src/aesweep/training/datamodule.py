@@ -13,7 +13,7 @@ CHUNK_VALUES = 1 << 20
 MOST_STEPS = 128
 
 
-@dataclass(frozen=True)
+@dataclass  # Not frozen, or Lightning could not convert it for 64-bit training.
 class Chunk:
     """The rows of several consecutive steps. Lightning's cost per batch exceeds a small network's step."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from aesweep.data.dataset import Array, Dataset, SplitName
+from aesweep.data.dataset import Array, Dataset, SparseSplit, SplitName
 from aesweep.training.feed import Feed
 
 RESIDENT_SHARE = 0.25
@@ -42,11 +42,18 @@ class DeviceFeed(Feed):
     def __init__(self, dataset: Dataset, name: SplitName, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(dataset, name, device, dtype)
         # Ratings are stored sparse, and PyTorch cannot index the wider unsigned types on a GPU.
-        gathers = dataset.description.kind != "ratings" and self.split.stored.dtype not in ("u2", "u4", "u8")
+        gathers = not isinstance(self.split, SparseSplit) and self.split.stored.dtype not in (
+            "u2",
+            "u4",
+            "u8",
+        )
         self.resident = _resident(dataset.folder, name, device) if gathers else None
+
+    def _tensor(self, values: Array) -> Tensor:
+        return _send(values, self.device).to(self.dtype)
 
     def rows(self, which: Array | slice) -> Tensor:
         if self.resident is None:
-            return _send(self.split.take(which), self.device).to(self.dtype)
+            return super().rows(which)
         stored = self.resident[which if isinstance(which, slice) else _send(which, self.device)]
         return (stored.float() / self.split.divisor).to(self.dtype)

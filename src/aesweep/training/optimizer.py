@@ -59,6 +59,7 @@ class CohortOptimizer:
         self.decays = self._beside_each(first.new_tensor(decays)) if any(decays) else None
         self.direct = len(set(rates)) == 1 and first.is_cpu
         self.moved: list[Tensor] = [p if self.direct else torch.zeros_like(p) for p in self.parameters]
+        self._adam_state: list[list[Tensor]] = []
         self.inner = _optimizer(self.spec.name, self.moved, self.spec.lr if self.direct else 1.0)
 
     def _beside_each(self, values: Tensor) -> list[Tensor]:
@@ -74,15 +75,40 @@ class CohortOptimizer:
             self._decay(self.decays, share)
         if self.direct:
             self.inner.param_groups[0]["lr"] = self.spec.lr * share
-            self.inner.step()
+            self._move()
         else:
             for move, parameter in zip(self.moved, self.parameters, strict=True):
                 move.grad = parameter.grad
-            self.inner.step()
+            self._move()
             torch._foreach_addcmul_(self.parameters, self.moved, torch._foreach_mul(self.rates, share))  # type: ignore[arg-type]
             torch._foreach_zero_(self.moved)
         for parameter in self.parameters:
             parameter.grad = None
+
+    def _move(self) -> None:
+        """The optimiser's step. Adam's kernel is called directly once its state exists, because the Python
+        around it takes longer than a small network's update."""
+        grads = [tensor.grad for tensor in self.moved if tensor.grad is not None]
+        if not self._adam_state or len(grads) < len(self.moved):
+            self.inner.step()
+            states = [self.inner.state.get(tensor) for tensor in self.moved]
+            if isinstance(self.inner, torch.optim.Adam) and self.moved[0].is_cpu and all(states):
+                keys = ("exp_avg", "exp_avg_sq", "step")
+                self._adam_state = [[state[key] for state in states if state] for key in keys]
+            return
+        means, squares, steps = self._adam_state
+        group = self.inner.param_groups[0]
+        torch._foreach_add_(steps, 1)
+        torch._fused_adam_(
+            *(self.moved, grads, means, squares, [], steps),
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            eps=group["eps"],
+            weight_decay=0.0,
+            amsgrad=False,
+            maximize=False,
+        )
 
     def _clip(self, largest: float) -> None:
         grads = [p.grad for p in self.parameters if p.grad is not None]

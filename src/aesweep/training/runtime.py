@@ -1,11 +1,13 @@
 """Setting up a worker's process for a job."""
 
+import gc
 import logging
 import os
 import warnings
 
 import torch
 
+from aesweep.models.matmul import choose_library
 from aesweep.training.jobs import Place
 
 
@@ -19,8 +21,13 @@ def settle(place: Place, accelerator: str = "auto") -> torch.device:
         warnings.filterwarnings("ignore", module=library)
     # Lightning's switch for ignoring SLURM, under which it would resume from any stray hpc_ckpt file.
     os.environ["SLURM_JOB_NAME"] = "interactive"
-    if accelerator in ("cpu", "mps"):
-        return torch.device(accelerator)
-    if accelerator == "auto" and place.gpu is None:
+    if accelerator == "cpu" or (accelerator == "auto" and place.gpu is None):
+        choose_library()
         return torch.device("cpu")
+    if accelerator == "mps":
+        return torch.device("mps")
+    # Undoes `choose_library`, after which PyTorch refuses to tell Lightning the GPU's precision.
+    torch.backends.mkldnn.matmul.fp32_precision = "none"  # type: ignore[attr-defined]
+    warnings.filterwarnings("ignore", "This instance was constructed with capturable")
+    gc.collect()  # The last segment's cohort and graph hold their memory in reference cycles.
     return torch.device("cuda", place.gpu or 0)

@@ -37,7 +37,7 @@ class Members(pl.Callback):
         self.best = [(saved.best, saved.best_scores) for saved in cohort.checkpoints]
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        last = trainer.should_stop or trainer.current_epoch + 1 == self.spec.trainer.max_epochs
+        last = trainer.current_epoch + 1 == self.spec.trainer.max_epochs
         for member, scores in enumerate(self.cohort.scores):
             if self.outcomes[member].status == "paused":
                 self._follow(member, scores, last)
@@ -58,19 +58,27 @@ class Members(pl.Callback):
             monitor, so_far = self.spec.evaluation.monitor or "val/mse", self.best[member][1]
             if not so_far or cost(monitor, scores[monitor]) < cost(monitor, so_far[monitor]):
                 self.best[member] = self._weights(member), scores
-            weights, best = self.best[member]
-            if last or scores["epoch"] - best["epoch"] >= patience:
-                outcome.status, outcome.scores, outcome.checkpoint = "finished", best, Checkpoint(weights)
-        elif last:
-            outcome.status, outcome.checkpoint = "finished", Checkpoint(self._weights(member))
+            last = last or scores["epoch"] - self.best[member][1]["epoch"] >= patience
+        if last:
+            self._finish(member)
+
+    def _finish(self, member: int) -> None:
+        outcome = self.outcomes[member]
+        patient = self.spec.trainer.patience
+        weights, outcome.scores = self.best[member] if patient else (self._weights(member), outcome.scores)
+        outcome.status, outcome.checkpoint = "finished", Checkpoint(weights)
 
     def _weights(self, member: int) -> Arrays:
         like = self.cohort.checkpoints[member].weights
         return extract(self.cohort.model.state_dict(), member, len(self.outcomes), like)
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        # With a user's callback time never runs out, so a stop with members left is that callback's.
+        told_to_stop = trainer.should_stop and self.spec.trainer.callbacks
         for member, outcome in enumerate(self.outcomes):
-            if outcome.status == "paused":
+            if outcome.status == "paused" and told_to_stop:
+                self._finish(member)
+            elif outcome.status == "paused":
                 weights = self._weights(member)
                 state = self.cohort.optimizer.save(member, weights)
                 outcome.checkpoint = Checkpoint(weights, state, *self.best[member])

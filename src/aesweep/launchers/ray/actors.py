@@ -1,5 +1,6 @@
 """What runs on the cluster's nodes. The launcher makes actors of these classes."""
 
+import subprocess
 import sys
 import tempfile
 from dataclasses import replace
@@ -49,21 +50,21 @@ class Depot:
     """A node's copy of the data and of the user's modules, for as long as the sweep runs."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="aesweep-")
+        self._folder = tempfile.mkdtemp(prefix="aesweep-")
+        # Ray ends an actor and its children without warning, so a grandchild waits to remove the copy.
+        janitor = 'exec 3<&0; (read line <&3; rm -rf -- "$0") &'
+        self._janitor = subprocess.Popen(
+            ["sh", "-c", janitor, self._folder], stdin=subprocess.PIPE, start_new_session=True
+        )
 
     def folder(self) -> str:
-        return self._folder.name
+        return self._folder
 
     def has(self, path: str) -> bool:
         return Path(path).exists()
 
     def append(self, name: str, piece: bytes) -> None:
-        path = Path(self._folder.name, name)
+        path = Path(self._folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(piece)
-
-    def clear(self) -> None:
-        self._folder.cleanup()
-
-    __ray_shutdown__ = clear

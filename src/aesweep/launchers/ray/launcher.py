@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from aesweep.errors import AesweepError, ConfigError
 from aesweep.launchers.ray.actors import Worker
@@ -20,7 +20,7 @@ from aesweep.launchers.ray.staging import Node
 from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket, notice
 from aesweep.training.jobs import Job, Result
 
-WAKE_SECONDS, CLEAR_SECONDS, CONNECT_SECONDS = 0.5, 5, 10
+WAKE_SECONDS, CONNECT_SECONDS = 0.5, 10
 
 
 class _Closed(Exception):
@@ -140,7 +140,7 @@ class RayLauncher(RemoteLauncher):
                 pass
             return None
         except (RayError, OSError) as error:
-            return error
+            return error.cause if isinstance(error, RayTaskError) else error
         finally:
             self._ready.discard(thread)
             ray.kill(actor)
@@ -161,8 +161,7 @@ class RayLauncher(RemoteLauncher):
         for thread in self._threads:
             thread.join()
         super().close()
-        if clearing := [node.depot.clear.remote() for node in self._nodes.values()]:
-            ray.wait(clearing, num_returns=len(clearing), timeout=CLEAR_SECONDS)
-        self._nodes.clear()
+        for node in self._nodes.values():
+            ray.kill(node.depot)
         if self._connected:
             ray.shutdown()
