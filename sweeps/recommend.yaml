@@ -3,8 +3,8 @@
 model: autorec
 data: ratings
 optimizer.schedule: cosine
-trainer.max_epochs: 18
-trainer.steps_per_epoch: 16
+trainer.max_epochs: 6
+trainer.steps_per_epoch: 48
 
 sweep:
   n_trials: 12

@@ -1,6 +1,6 @@
 import io
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,10 @@ from aesweep.data.ratings.source import RatingsSource
 from aesweep.data.source import prepare
 from aesweep.errors import DataError
 from aesweep.inference.ratings import Recommender
+from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.batch import Batch
+from aesweep.models.networks import autorec
+from aesweep.spec import Domain, ModelSpec
 from aesweep.training.feed import Feed
 
 
@@ -111,6 +115,28 @@ def test_biases_are_recovered_and_shrunk_by_the_evidence():
     assert biases.columns.std() < 0.05  # Their plain means would scatter by 0.22.
 
 
+def test_training_on_cells_alone_equals_training_on_whole_rows(monkeypatch):
+    part = "aesweep.models.{}".format
+    spec = ModelSpec(
+        hidden=(),
+        network={"_target_": part("networks.autorec.AutoRec")},
+        corruption={"_target_": part("corruptions.Masking")},
+    )
+    torch.manual_seed(0)
+    members = [replace(spec, code_size=size, noise_factor=noise) for size, noise in ((3, 0.0), (5, 0.5))]
+    model = Autoencoder(members, Domain((40,), -3, 3)).double()
+    rows = torch.randn(12, 40).double().masked_fill(torch.rand(12, 40) < 0.8, torch.nan)
+    rows[[4, 11]] = torch.nan
+    results = []
+    for share in (0, 1):
+        monkeypatch.setattr(autorec, "DENSE_SHARE", share)
+        losses = model.training_loss(Batch.of(rows, 5, (0,), missing=True), torch.zeros(()))
+        results.append([losses, *torch.autograd.grad(losses.sum(), list(model.parameters()))])
+    torch.testing.assert_close(*results)
+    untouched = Batch.of(rows, 5, (0,), missing=True).inputs[None]
+    torch.testing.assert_close(losses[0], (model(untouched)[0] - rows).square().nanmean())
+
+
 def test_pairs_are_read_in_any_form_and_strangers_are_average(ratings):
     named = ratings.assign(user=[f"u{n}" for n in ratings.user], item=[f"film {n}" for n in ratings.item])
     recommender = Recommender(asdict(load(named.to_csv(index=False)).description), np.tanh)
@@ -132,7 +158,7 @@ def test_autorec_learns_tastes_and_predicts_as_it_was_tested(ratings, sweep, by)
         part.to_csv(name, sep="\t", header=False, index=False)
     files = ("data.path=u1.base", "data.test_path=u1.test", f"data.by={by}")
     results = sweep(
-        *files, "sweep.n_trials=2", "trainer.max_epochs=8", "data.batch_size=32", file="recommend"
+        *files, "sweep.n_trials=2", "trainer.steps_per_epoch=20", "data.batch_size=32", file="recommend"
     )
     shutil.rmtree("outputs/.data")
     model = aesweep.load("recommend")

@@ -25,7 +25,7 @@ KEPT_VALUES = 1 << 26
 
 
 class Recommender:
-    """`reconstruct` maps residuals [N, F], zero where unknown, to the network's. `card` describes the data."""
+    """`reconstruct` maps residuals [N, F], zero where unknown, to the network's. `card` is the data's."""
 
     def __init__(self, card: Mapping[str, Any], reconstruct: Callable[[Array], Array]) -> None:
         self.stored, self.reconstruct = card["codec"], reconstruct

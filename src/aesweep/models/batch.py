@@ -8,6 +8,10 @@ from torch import Tensor
 from aesweep.models import noise
 
 
+Cells = tuple[Tensor, Tensor, int]
+"""The row and the column, both [N], of each of N values, and the number of rows."""
+
+
 @dataclass(frozen=True)
 class Batch:
     inputs: Tensor
@@ -43,6 +47,16 @@ class Batch:
             noise.per_unit(len(inputs), width, (*position, 1), inputs.device),
             noise.per_unit(len(inputs), width, (*position, 2), inputs.device),
         )
+
+    def packed(self) -> tuple["Batch", Cells]:
+        """The observed values alone, as one row [1, N], and where they lie. Other inputs must be zero."""
+        assert self.observed is not None
+        rows, columns = self.observed.nonzero(as_tuple=True)
+        inputs, targets, input_noise = (
+            each[rows, columns][None] for each in (self.inputs, self.targets, self.input_noise)
+        )
+        packed = Batch(inputs, targets, None, input_noise, self.code_noise, self.probe_noise)
+        return packed, (rows, columns, len(self))
 
     def __len__(self) -> int:
         return len(self.inputs)

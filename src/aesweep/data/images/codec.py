@@ -93,9 +93,8 @@ class ImageCodec(Codec):
             part = images[rows].transpose(0, 3, 1, 2) if origin.channels_last else images[rows]
             values = np.subtract(part, origin.low, dtype=np.float32, order="C").reshape(len(part), -1)
             if np.isinf(values).any():
-                raise DataError(
-                    f"{name} has an infinite value in image {rows.start + np.isinf(values).any(1).argmax() + 1}."
-                )
+                number = rows.start + np.isinf(values).any(1).argmax() + 1
+                raise DataError(f"{name} has an infinite value in image {number}.")
             yield Piece(np.divide(values, np.float32(origin.span), out=values), origin)
 
     def _units(self, images: Array) -> tuple[float, float]:

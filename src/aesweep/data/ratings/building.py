@@ -118,8 +118,8 @@ def _check_values(values: Array, source: RatingsSource, column: str) -> None:
     levels = np.unique(values)
     if len(levels) < 2:
         raise DataError(
-            f"Column '{column}' of {source.path} has {'one value' if len(levels) else 'no values'}, so there is "
-            "no rating to predict. If the ratings are in another column, name it with data.rating=NAME."
+            f"Column '{column}' of {source.path} has at most one value, so there is no rating to predict. "
+            "If the ratings are in another column, name it with data.rating=NAME."
         )
     if source.rating is None and levels[0] > 1e8:
         raise DataError(

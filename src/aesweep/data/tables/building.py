@@ -145,7 +145,7 @@ def time_order(keys: list[Cells], name: str, form: str | None) -> Array:
 def _fit(
     columns: list[Column], values: Array, train: Array, scale: str
 ) -> tuple[list[Column], dict[int, Array]]:
-    """The columns as the training rows scale them, and new numbers for the categories that those rows have."""
+    """The columns as the training rows scale them, and new numbers for the categories in those rows."""
     blocks = slices(*values.shape)
     count, total, squares = np.zeros((3, len(columns)))
     low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)

@@ -144,7 +144,8 @@ class Delimited(Table):
                 if len(row) < needed or has_content(row[self.width :]):
                     raise DataError(
                         f"{self.where(done + len(rows))} has {len(row)} cell{'s' * (len(row) > 1)} where the "
-                        f"other rows have {self.width}: {self._delimiter.join(row)[:80]!r}. Mend it or delete it."
+                        f"other rows have {self.width}: {self._delimiter.join(row)[:80]!r}. "
+                        "Mend it or delete it."
                     )
                 rows.append(row + [""] * (self.width - len(row)))
         except csv.Error as error:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
+from aesweep.models.batch import Batch, Cells
 from aesweep.models.losses import Loss
 from aesweep.models.matmul import affine
 from aesweep.models.networks.base import Layout, Network
@@ -14,6 +15,8 @@ from aesweep.spec import Domain
 
 FEW = 4
 """Added to a row's number of ratings, so that a row with hardly any has a weak code."""
+DENSE_SHARE = 0.03
+"""With more of a batch observed than this, products of whole rows beat gathering each rating's weights."""
 
 
 def _spread(domain: Domain) -> float:
@@ -40,18 +43,45 @@ class AutoRec(Network):
         self.spread = _spread(layout.domain)
         self.by_rating, self.by_presence = _small(members, features, units), _small(members, features, units)
         self.code_bias = nn.Parameter(torch.full((members, 1, units), layout.code_offset))
-        self.decoder = _small(members, layout.width, features)
+        self.decoder = _small(members, features, layout.width)
         self.output_bias = nn.Parameter(torch.zeros(members, 1, features))
 
     def encode(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         present, none = x.detach().sign().abs_(), torch.zeros_like(self.code_bias)
         sums = affine(x, self.by_rating, none) / self.spread + affine(present, self.by_presence, none)
-        return torch.addcmul(
-            self.code_bias, sums, (present.sum(-1, keepdim=True) + FEW).rsqrt(), value=FEW
-        ), []
+        return self._head(sums, present.sum(-1, keepdim=True)), []
+
+    def _head(self, sums: Tensor, counts: Tensor) -> Tensor:
+        return torch.addcmul(self.code_bias, sums, (counts + FEW).rsqrt(), value=FEW)
 
     def decode(self, code: Tensor, hidden: list[Tensor]) -> Tensor:
-        return affine(code * self.spread, self.decoder, self.output_bias * self.spread)
+        return affine(code * self.spread, self.decoder.mT, self.output_bias * self.spread)
+
+    def prefers_cells(self, batch: Batch) -> bool:
+        # A GPU is faster on whole rows, whose fixed shapes also let it replay a step.
+        observed = batch.observed
+        return observed is not None and observed.is_cpu and bool(observed.mean() < DENSE_SHARE)
+
+    def encode_cells(self, x: Tensor, cells: Cells) -> tuple[Tensor, list[Tensor]]:
+        rows, columns, count = cells
+        starts = torch.searchsorted(rows, torch.arange(count))
+        values = x[:, 0].expand(len(self.code_bias), -1)
+        present = values.sign().abs()
+
+        def summed(weights: Tensor, factors: Tensor) -> Tensor:
+            pairs = zip(weights, factors, strict=True)
+            return torch.stack(
+                [F.embedding_bag(columns, w, starts, mode="sum", per_sample_weights=f) for w, f in pairs]
+            )
+
+        sums = summed(self.by_rating, values / self.spread) + summed(self.by_presence, present)
+        counts = present.new_zeros(len(present), count).index_add_(1, rows, present)
+        return self._head(sums, counts[..., None]), []
+
+    def decode_cells(self, code: Tensor, cells: Cells) -> Tensor:
+        rows, columns, _ = cells
+        products = (code.index_select(1, rows) * self.decoder.index_select(1, columns)).sum(-1)
+        return (products[:, None] + self.output_bias.index_select(2, columns)) * self.spread
 
 
 class RatingError(Loss):
