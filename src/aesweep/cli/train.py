@@ -53,6 +53,7 @@ def add_commands(commands: Any) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     from aesweep import api
     from aesweep.cli.summary import print_outcome
+    from aesweep.config.plan import Plan
     from aesweep.config.request import Request
 
     request = Request()
@@ -63,9 +64,9 @@ def _run(arguments: argparse.Namespace) -> None:
         key = next(iter(request.searched))
         raise ConfigError(f"{key} has several values. Add -m to search them, or write a list as [a,b].")
     if arguments.cfg:
-        _print_config(api.Plan(request), arguments.package)
+        _print_config(Plan(request), arguments.package)
     elif arguments.detach:
-        _detach(api.Plan(request))
+        _detach(Plan(request))
     else:
         print_outcome(api.run(request))
 

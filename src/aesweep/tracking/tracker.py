@@ -9,12 +9,10 @@ from typing import Generic, Protocol, TypeVar
 
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
-from aesweep.store.results import Results
 from aesweep.tracking.addresses import check_address, is_database, without_credentials
 from aesweep.tracking.mlflow_runs import MlflowRuns
 from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
 from aesweep.tracking.optuna_study import StoredStudy
-from aesweep.tracking.summary_run import publish
 
 PASS_SECONDS = 2.0
 """Changes to one trial within this time reach MLflow as one batch."""
@@ -115,10 +113,6 @@ class Tracker:
         """Log something more, unless MLflow is out of reach."""
         if self._runs.mirror:
             self._runs.use(action)
-
-    def publish(self, results: Results) -> None:
-        if self._runs.mirror:
-            self._runs.use(lambda runs: publish(runs, results))
 
     def close(self) -> None:
         self.drain()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor
 
@@ -49,7 +49,7 @@ def joined(place: Place, spec: TrainerSpec, device: torch.device) -> Iterator[DD
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     torch.distributed.init_process_group(
         "nccl" if device.type == "cuda" else "gloo",
-        store=torch.distributed.FileStore(str(place.meeting), spec.devices),
+        store=torch.distributed.FileStore(str(place.meeting), spec.devices),  # type: ignore[attr-defined]
         rank=place.number,
         world_size=spec.devices,
     )

@@ -2,10 +2,11 @@
 
 import math
 import time
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning.strategies import Strategy
 
 from aesweep.data.dataset import Dataset
@@ -117,7 +118,7 @@ def _fit(segment: Segment, place: Place, device: torch.device, strategy: Strateg
         enable_model_summary=False,
         num_sanity_val_steps=0,
     )
-    progress = trainer.fit_loop.epoch_progress.current
+    progress: Any = trainer.fit_loop.epoch_progress.current
     progress.ready = progress.started = progress.processed = progress.completed = segment.start
     trainer.fit(cohort, datamodule=data)
     if not trainer.is_global_zero:

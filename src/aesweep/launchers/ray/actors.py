@@ -1,5 +1,6 @@
 """What runs on the cluster's nodes. The launcher makes actors of these classes."""
 
+import socket
 import subprocess
 import sys
 import tempfile
@@ -27,8 +28,7 @@ class Worker:
         """The node's id, and this worker in words."""
         context = ray.get_runtime_context()
         logs = f"/tmp/ray/session_latest/logs/worker-{context.get_worker_id()}-*"
-        where = f"On Ray node {ray.util.get_node_ip_address()}, whose log is by default {logs}:"
-        return context.get_node_id(), where
+        return context.get_node_id(), f"On Ray node {socket.gethostname()}, whose log is by default {logs}:"
 
     def prepare(self, code: str) -> None:
         """Load PyTorch in a process that can import the user's modules from the folder `code`."""

@@ -44,7 +44,7 @@ def _connect(address: str) -> None:
 
 def _seats(needs: dict[str, float]) -> int:
     """How many workers the cluster has room for. None can span two nodes."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     return sum(
         min(int(has.get(key, 0) / need + 1e-9) for key, need in needs.items() if need) for has in nodes
     )
@@ -123,7 +123,7 @@ class RayLauncher(RemoteLauncher):
                 while self._given_up == len(self._threads):
                     self._next().future.set_exception(AesweepError(f"Ray's workers cannot start.\n{failure}"))
 
-    def _live(self) -> Exception | None:
+    def _live(self) -> BaseException | None:
         """Make an actor and give it jobs until it dies. Return any error that kept it from starting."""
         spec, thread = self._spec, threading.current_thread()
         options = {"num_cpus": self._cpus, "num_gpus": self._gpus, "resources": spec.resources}

@@ -23,7 +23,7 @@ def main() -> None:
     executor = submitit.SlurmExecutor(folder, max_num_timeout=REQUEUES)
     executor.update_parameters(**options, array_parallelism=count)
     try:
-        jobs = executor.map_array(Task(), [name] * count, [arguments] * count)
+        jobs = executor.map_array(Task(), [name] * count, [arguments] * count)  # type: ignore[no-untyped-call]
     except FailedJobError:
         sys.exit(1)  # submitit has printed what sbatch said.
     except FailedSubmissionError as error:

@@ -1,0 +1,126 @@
+"""Which device and environment a worker gets, and what the cluster launchers do without a cluster."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aesweep.errors import ConfigError, DataError
+from aesweep.launchers.local import Local, LocalLauncher
+from aesweep.launchers.ray.staging import users_modules
+from aesweep.launchers.slurm import messages
+from aesweep.launchers.slurm.mailbox import Mailbox
+from aesweep.launchers.team import Team
+from aesweep.spec import TrialSpec
+from aesweep.store.folder import SweepFolder
+from aesweep.training.jobs import Checkpoint, Job, Segment
+
+GIGABYTE = 1 << 30
+
+
+@pytest.mark.parametrize(
+    ("gpus", "workers", "devices", "firsts", "memory"),
+    [(2, None, 1, [0, 1], 8), (2, 4, 1, [0, 0, 1, 1], 4), (5, None, 2, [0, 2], 8)],
+)
+def test_workers_share_out_the_visible_gpus(gpus, workers, devices, firsts, memory, monkeypatch, tmp_path):
+    given_gpus = []
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5,GPU-8932f937,7,9")
+    monkeypatch.setattr(Team, "check", lambda team, job: [8 * GIGABYTE] * gpus)
+    monkeypatch.setattr(LocalLauncher, "_tend", lambda launcher, team, gpu: given_gpus.append(gpu))
+    launcher = Local(workers=workers).start(tmp_path, "auto", devices)
+    launcher.close()
+    assert sorted(given_gpus) == firsts and launcher.gpu_memory == memory * GIGABYTE
+
+
+@dataclass(frozen=True)
+class InsideSlurm(Job):
+    """Leaves the worker as one that srun started would be."""
+
+    def run(self, place):
+        os.environ.update(SLURM_NTASKS="4", SLURM_PROCID="2", SLURM_LOCALID="2", SLURM_JOB_ID="7")
+        os.environ.update(SLURM_NODEID="0", SLURM_JOB_NAME="train")
+
+
+def test_lightning_ignores_the_slurm_job_around_it(sweep):
+    sweep("name=plain", "trainer.max_epochs=2")
+    folder = SweepFolder("plain")
+    Path("hpc_ckpt_1.ckpt").write_text("not a checkpoint")
+    with contextlib.closing(Team(hang_timeout=300)) as team:
+        team.run(InsideSlurm(Path()), None, 1)
+        (outcome,) = team.run(Segment(folder.dataset().folder, [TrialSpec()], None, 0, 2), None, 1)
+    assert outcome.picture is not None
+    assert outcome.scores["val/mse"] == pytest.approx(folder.ledger.trial(0).scores["val/mse"], rel=1e-4)
+
+
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_subnormal=False)
+    | st.text()
+    | st.binary()
+)
+NESTED = st.recursive(
+    SCALARS, lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(SCALARS, inner)
+)
+
+
+@given(NESTED)
+def test_a_message_is_read_as_it_was_written(tmp_path_factory, message):
+    path = tmp_path_factory.getbasetemp() / "message"
+    messages.write(path, message)
+    assert messages.read(path) == message
+
+
+def test_a_job_is_claimed_once_and_keeps_its_arrays(tmp_path):
+    mailbox = Mailbox(tmp_path / "mail")
+    mailbox.create()
+    weights = {"strided": np.arange(6.0).reshape(2, 3).T, "step": np.array(3, np.float32)}
+    mailbox.post("1", Segment(tmp_path, [TrialSpec()], [Checkpoint(weights)], 1, 2, peers=3))
+    assert (mailbox.claim("a"), mailbox.claim("b")) == ("1", None)
+    job = mailbox.job("1", "a")
+    assert (job.data, job.specs, job.seconds, job.peers) == (tmp_path, [TrialSpec()], np.inf, 3)
+    for name, array in weights.items():
+        np.testing.assert_array_equal(job.checkpoints[0].weights[name], array, strict=True)
+    mailbox.reply("1", "a", (None, DataError("gone")))
+    assert repr(list(mailbox.replies())) == "[('1', 'a', (None, DataError('gone')))]"
+    assert not mailbox.claims() and not list(mailbox.replies())
+
+
+def test_only_importable_code_is_sent_to_rays_nodes(tmp_path):
+    sent = ["mine.py", "nets/deep/wide.py", "nets/__init__.py", "src/lab/__init__.py"]
+    for name in [
+        *sent,
+        ".env",
+        "nets/keys.txt",
+        ".venv/a.py",
+        "env/pyvenv.cfg",
+        "env/a.py",
+        "outputs/a/b.py",
+    ]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert sorted(users_modules(tmp_path)) == sorted(tmp_path / name for name in sent)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["launcher=slurm", "launcher.partiton=gpu"], "launcher.partition"),
+        (["launcher=slurm", "+launcher.sbatch.array=0-9"], "cannot set 'array'"),
+        (
+            ["launcher=slurm", "launcher.minutes=5", "launcher.segment_seconds=600"],
+            "half of launcher.minutes",
+        ),
+        (["launcher=ray", "launcher.gpus=1.5"], "whole number"),
+        (["trainer.devices=0"], "devices must be at least 1"),
+    ],
+)
+def test_bad_settings_are_refused(sweep, overrides, message):
+    with pytest.raises(ConfigError, match=message):
+        sweep(*overrides)
