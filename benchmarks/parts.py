@@ -1,4 +1,4 @@
-"""Two questions about parts, on Fashion-MNIST: does RBM pretraining help, and do convolutions gain from fusing?"""
+"""On Fashion-MNIST: does RBM pretraining help, and do convolutions gain from fusing?"""
 
 import argparse
 import tempfile

@@ -82,7 +82,7 @@ def digits(template):
 
 @pytest.fixture
 def faulty(workdir):
-    """Overrides for a penalty in the working folder that misbehaves where `model.penalties.fault.mode` says."""
+    """Overrides for a user's penalty that misbehaves as `model.penalties.fault.mode` says."""
     shutil.copy(TESTS / "faults.py", workdir)
     return ["model.penalties.fault._target_=faults.Fault", "model.penalties.fault.weight=1"]
 

@@ -133,6 +133,13 @@ def test_the_summary_says_when_seeds_cannot_tell_two_trials_apart(sweep):
     assert "beats trial 0" in sweep(*shared, "model.code_size=1,16").certainty()
 
 
+def test_a_costly_objective_is_not_needed_between_rungs(sweep, monkeypatch):
+    monkeypatch.setattr("aesweep.search.progress.LINE_SECONDS", 0)
+    options = ("sweep.objectives=val/knn_accuracy", "sweep.seeds=2", "launcher.segment_seconds=0")
+    results = sweep(*SMALL, "model.code_size=1,8", "trainer.max_epochs=3", "sweep.confirm_seeds=0", *options)
+    assert results.winner.point == {"model.code_size": 8}
+
+
 def test_a_time_budget_ends_the_search(sweep):
     results = sweep(*SMALL, "model.noise_factor=interval(0,1)", "sweep.timeout=0.5", "trainer.max_epochs=2")
     assert results.finished

@@ -1,10 +1,12 @@
 """Failures and interruptions, with real processes and real signals."""
 
+import contextlib
 import os
 import resource
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -102,7 +104,9 @@ def test_every_kind_of_interruption_ends_as_if_there_had_been_none(sweep, cli, r
         until(lambda: epochs("hit") > before + 20)  # noqa: B023
         family = process.children(recursive=True)
         if number == signal.SIGINT:
-            process.suspend()  # Holds the sweep where it is for as long as the next command takes.
+            with contextlib.closing(sqlite3.connect("outputs/hit/sweep.db", timeout=60)) as ledger:
+                ledger.execute("BEGIN EXCLUSIVE")  # So that it is not frozen in the middle of a commit.
+                process.suspend()  # Holds the sweep where it is for as long as the next command takes.
             assert "running" in cli("status").stdout
             process.resume()
             next(worker for child in process.children() for worker in child.children()).kill()

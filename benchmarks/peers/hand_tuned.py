@@ -9,7 +9,6 @@ import os
 import sys
 
 import torch
-
 from peers.network import Autoencoder
 from peers.workloads import BATCH, EVALUATION_NOISE, WORKLOADS
 

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
-from torch import nn
-
 from peers.workloads import EVALUATION_NOISE
+from torch import nn
 
 
 def layers(sizes):

@@ -13,12 +13,11 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 import pytorch_lightning as pl
 import torch
+from peers.network import Autoencoder
+from peers.workloads import BATCH, WORKLOADS
 from pytorch_lightning.loggers import MLFlowLogger
 from torch.utils.data import DataLoader, random_split
 from torchvision import datasets, transforms
-
-from peers.network import Autoencoder
-from peers.workloads import BATCH, WORKLOADS
 
 workload = WORKLOADS[sys.argv[1]]
 

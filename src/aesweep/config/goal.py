@@ -28,7 +28,7 @@ class Goal:
         return sum(max(0.0, each.excess(scores)) for each in self.constraints)
 
     def handicap(self, scores: Scores) -> tuple[bool, float]:
-        """What ranks a trial behind others whatever its objectives: bypassing its code, or a broken constraint.
+        """What ranks a trial last whatever its objectives: a bypassed code, then a broken constraint.
 
         A network with no code size copies a clean input for free, so it competes on denoising only.
         """

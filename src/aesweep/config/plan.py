@@ -20,6 +20,7 @@ from aesweep.spec import TrialSpec
 
 DEFAULT_TRIALS = 32
 CONFIRM_SEEDS = 2
+_MAY_CHANGE = re.compile(r"data\.(?!batch_size)|trainer\.(accelerator|devices|strategy)")
 
 
 class Plan:
@@ -106,7 +107,7 @@ class Plan:
         )
 
     def _check_comparable(self, configs: list[Config]) -> None:
-        """Trials are ranked against each other, so all must face the same rows and the same corruption."""
+        """Trials are ranked together, so all must face the same rows and the same corruption."""
         noises = {spec.evaluation.noise_factor for spec in self.sample_specs}
         if len(noises) > 1 or any(data_source(config) != self.source for config in configs):
             raise ConfigError(
@@ -135,9 +136,9 @@ class Plan:
                 raise ConfigError(f"sweep.start: {key}={value} lies outside {space.dimensions[key]}.")
 
     def identity(self) -> dict[str, Any]:
-        """What must not change when a sweep is resumed. Where the data lies may: its fingerprint is compared."""
+        """What must not change on resuming. The hardware may, and the data is known by its fingerprint."""
         first = flatten(self.trial_config(next(self.space.samples())))
-        fixed = {key: value for key, value in first.items() if not re.match(r"data\.(?!batch_size)", key)}
+        fixed = {key: value for key, value in first.items() if not _MAY_CHANGE.match(key)}
         conditional = {key: self._settings[key] for key in self.space.when if key in self._settings}
         searched = {key: str(each) for key, each in self.space.dimensions.items()}
         # A setting can equal the first family's default and still differ from another family's.

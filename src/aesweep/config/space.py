@@ -62,6 +62,7 @@ def dimension(key: str, override: hydra.Override) -> Dimension:
     sweep = override.value()
     if isinstance(sweep, hydra.IntervalSweep):
         low, high = sweep.start, sweep.end
+        assert low is not None and high is not None
         whole = isinstance(low, int) and isinstance(high, int)
         # A rate across two decades or more is only ever meant on a log scale.
         is_rate = (

@@ -24,14 +24,14 @@ _SECTIONS = {
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
 def validate(kind: type[T], values: Any, key: str) -> T:
     """`values`, found under the config's `key`, as a `kind`."""
     try:
-        return typing.cast(T, _adapter(kind).validate_python(values))
+        return typing.cast(T, _adapter(typing.cast(Any, kind)).validate_python(values))
     except ValidationError as invalid:
         error = invalid.errors()[0]
     name = ".".join([key, *map(str, error["loc"][:1])])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
-from aesweep.models.batch import Batch
+from aesweep.models.batch import Batch, Cells
 from aesweep.models.bottlenecks import Bottleneck, Code
 from aesweep.models.corruptions import Corruption
 from aesweep.models.layers import ACTIVATIONS
@@ -99,9 +99,11 @@ class Autoencoder(nn.Module):
         inverse = {"sigmoid": lambda x: x.logit(0.01), "tanh": lambda x: x.clamp(-0.99, 0.99).atanh()}
         self.network.start_at(mean, inverse.get(self.output_activation, torch.clone)(mean))
 
-    def encode(self, x: Tensor, noise: Tensor | None = None) -> tuple[Code, list[Tensor]]:
+    def encode(
+        self, x: Tensor, noise: Tensor | None = None, cells: Cells | None = None
+    ) -> tuple[Code, list[Tensor]]:
         """x [K or 1, B, F] -> the code and the hidden activations. With noise, a posterior is sampled."""
-        head, hidden = self.network.encode(x)
+        head, hidden = self.network.encode_cells(x, cells) if cells else self.network.encode(x)
         return self.bottleneck(head, self.mask, noise), hidden
 
     def decode(self, code: Tensor, hidden: Sequence[Tensor] = ()) -> Tensor:
@@ -119,19 +121,22 @@ class Autoencoder(nn.Module):
         corrupted: Tensor = self.corruption(batch.inputs, batch.input_noise, self.noise_factor)
         return corrupted
 
-    def errors(self, code: Tensor, hidden: list[Tensor], batch: Batch) -> Tensor:
+    def errors(self, code: Tensor, hidden: list[Tensor], batch: Batch, cells: Cells | None = None) -> Tensor:
         """[K, B, F], the loss on each value when `code` is decoded; zero where the target is missing."""
-        logits = self.network.decode(code, hidden)
+        logits = self.network.decode_cells(code, cells) if cells else self.network.decode(code, hidden)
         errors: Tensor = self.loss(logits, batch.targets.expand_as(logits))
         return errors if batch.observed is None else errors * batch.observed
 
     def training_loss(self, batch: Batch, epoch: Tensor) -> Tensor:
         """[K], the mean loss per observed value plus the weighted penalties."""
+        cells = None
+        if self.network.prefers_cells(batch) and not self._differentiates_inputs:
+            batch, cells = batch.packed()
         inputs = self.corrupt(batch)
         if self._differentiates_inputs:
             inputs = inputs.expand(len(self.specs), -1, -1).detach().requires_grad_()
-        code, hidden = self.encode(inputs, batch.code_noise)
-        total = self.errors(code.values, hidden, batch).sum((1, 2))
+        code, hidden = self.encode(inputs, batch.code_noise, cells)
+        total = self.errors(code.values, hidden, batch, cells).sum((1, 2))
         if code.divergence is not None:
             # In the loss's own unit and under the same division, so that beta = 1 is the true bound.
             weight = self.bottleneck.divergence_weight(epoch) / self.loss.nats_per_unit

@@ -21,7 +21,7 @@ def choose_library() -> None:
     PyTorch turns to oneDNN only when it is allowed to round to bfloat16. oneDNN does such rounding on AMX
     units alone, and otherwise computes in full float32, which is verified here before it is relied on.
     """
-    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    processor: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     if "AMD" not in str(processor.get("cpu_name")) or processor.get("amx_bf16"):
         return
     settings = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]

@@ -13,7 +13,8 @@ POOL = 4_194_301  # A prime, so that rows of any width line up differently on ea
 @lru_cache(maxsize=4)
 def _pool(device: torch.device, laps: int) -> Tensor:
     with torch.inference_mode(False):
-        return torch.randn(POOL, generator=torch.Generator().manual_seed(0)).to(device).repeat(laps)
+        draws = torch.randn(POOL, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
+        return draws.to(device).repeat(laps)
 
 
 def normal(shape: tuple[int, ...], position: tuple[int, ...], device: torch.device) -> Tensor:

@@ -201,5 +201,6 @@ def _all_failed(failed: list[Trial]) -> AesweepError:
         return AesweepError("sweep.timeout ran out before any trial began.")
     first = failed[0]
     return AesweepError(
-        f"No trial succeeded; {len(failed)} failed. Trial {first.number} ({first.settings}): {first.short_cause}"
+        f"No trial succeeded; {len(failed)} failed. "
+        f"Trial {first.number} ({first.settings}): {first.short_cause}"
     )

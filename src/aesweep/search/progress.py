@@ -44,9 +44,9 @@ class Progress:
             left.append((plan.n_trials - work) * (seconds - self.first[1]) / (work - self.first[0]))
         done = sum(trial.state != "RUNNING" for trial in trials)
         parts = [f"{done} trials done" if plan.open_ended else f"{done}/{plan.n_trials} trials done"]
-        scored = [t for t in trials if t.state == "COMPLETE"] or [t for t in trials if t.members[0].scores]
-        if scored:
-            scores = [trial.scores for trial in scored]
+        # Until one is complete, those at a rung stand in: between rungs only the standard metrics exist.
+        scores = [trial.scores for trial in trials if trial.state == "COMPLETE"]
+        if scores := scores or [each for trial in trials for each in trial.rungs.values()]:
             best = scores[plan.goal.leaders(scores, 1)[0]]
             parts.append("best " + ", ".join(f"{key} {best[key]:.4g}" for key in plan.goal.objectives))
         if self.phase or left:

@@ -21,7 +21,9 @@ PRAGMA user_version = {FORMAT};
 CREATE TABLE sweep (record TEXT NOT NULL);
 CREATE TABLE trials (number INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE configs (number INTEGER PRIMARY KEY, config TEXT NOT NULL);
-CREATE TABLE curves (number INTEGER, seed INTEGER, epoch INTEGER, scores TEXT, PRIMARY KEY (number, seed, epoch));
+CREATE TABLE curves (
+    number INTEGER, seed INTEGER, epoch INTEGER, scores TEXT, PRIMARY KEY (number, seed, epoch)
+);
 CREATE TABLE runs (number INTEGER PRIMARY KEY, run_id TEXT NOT NULL);
 """
 _SWEEP, _TRIAL = TypeAdapter(Sweep), TypeAdapter(Trial)
@@ -38,7 +40,7 @@ class Ledger:
         try:
             version = self._read("PRAGMA user_version")[0][0]
         except sqlite3.DatabaseError as error:
-            raise AesweepError(f"{path} is damaged: {error}.") from None
+            raise AesweepError(f"Cannot read {path}: {error}.") from None
         if version != FORMAT:
             raise AesweepError(
                 f"{path} has format {version}; this aesweep reads format {FORMAT}. Upgrade it."

@@ -13,7 +13,9 @@ State = Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]
 
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:
-    return {key: statistics.fmean(each[key] for each in scores) for key in scores[0]} if scores else {}
+    """Of the keys that all have: seeds at different epochs may not all have been scored in full."""
+    shared = [key for key in scores[0] if all(key in each for each in scores)] if scores else []
+    return {key: statistics.fmean(each[key] for each in scores) for key in shared}
 
 
 @dataclass

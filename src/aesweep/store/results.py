@@ -75,7 +75,7 @@ class Results:
         return [trial for trial, layer in zip(self.complete, layers, strict=True) if layer == 0]
 
     def baselines(self, scores: Scores, split: str = "val") -> Scores:
-        """The errors of the mean input, and of PCA at the code size in `scores`, as `mean_mse`, `pca_mse`..."""
+        """The errors of the mean input (`mean_mse`, ...) and of PCA at this code size (`pca_mse`, ...)."""
         found = {}
         for key, curve in self.sweep.baselines.items():
             where, _, name = key.partition("/")

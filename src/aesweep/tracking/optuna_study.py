@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import optuna
 from optuna import distributions
@@ -42,7 +42,7 @@ def distribution(dimension: Dimension) -> BaseDistribution:
     return distributions.CategoricalDistribution([encode(value) for value in values])
 
 
-def directions(goal: Goal) -> list[str]:
+def directions(goal: Goal) -> list[Literal["minimize", "maximize"]]:
     return ["maximize" if describe(key).maximize else "minimize" for key in goal.objectives]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from aesweep.models.batch import Batch, Cells
 from aesweep.spec import Domain, ModelSpec
 
 
@@ -42,6 +43,18 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def decode(self, code: Tensor, hidden: list[Tensor]) -> Tensor:
         """code [K, B, W] -> the output before its activation, [K, B, F]."""
+
+    def prefers_cells(self, batch: Batch) -> bool:
+        """Whether to train on this batch's observed values alone, through the two methods below."""
+        return False
+
+    def encode_cells(self, x: Tensor, cells: Cells) -> tuple[Tensor, list[Tensor]]:
+        """As `encode`, of the rows that hold x [K or 1, 1, N] at `cells` and zero elsewhere."""
+        raise NotImplementedError
+
+    def decode_cells(self, code: Tensor, cells: Cells) -> Tensor:
+        """[K, 1, N], what `decode` gives at `cells`."""
+        raise NotImplementedError
 
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         """Fit an untrained network to the mean row [F], which `output` gives before the output activation."""

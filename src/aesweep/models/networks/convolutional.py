@@ -46,7 +46,7 @@ class Convolutional(Network):
 
     def _by_member(self, maps: Tensor) -> Tensor:
         """[B, K * C, H, W] -> [K, B, C, H, W]"""
-        return maps.unflatten(1, (self.members, -1)).transpose(0, 1)
+        return torch.unflatten(maps, 1, (self.members, -1)).transpose(0, 1)
 
     def encode(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         maps, hidden = self._maps(x, self.shape), []

@@ -18,7 +18,7 @@ def _stack(members: int, sizes: tuple[int, ...]) -> list[Linear]:
 class Dense(Network):
     """The encoder reads its input less the training mean.
 
-    On inputs of one sign, Adam's first steps move all of a unit's weights the same way, which kills ReLU units.
+    On inputs of one sign, Adam's first steps move all of a unit's weights one way, which kills ReLU units.
     """
 
     centre: Tensor
