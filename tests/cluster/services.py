@@ -227,7 +227,7 @@ class TeamServer(Service):
                 f"--port={self.port}",
                 "--workers=1",
             ),
-            "--uvicorn-opts=--lifespan off",  # Its start-up hook would look for containers on Docker's socket.
+            "--uvicorn-opts=--lifespan off",  # Its start-up hook would connect to Docker's socket.
             f"--backend-store-uri={self.backend}",
             f"--artifacts-destination={self.folder}/artifacts",
             env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
