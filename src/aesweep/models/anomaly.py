@@ -7,10 +7,12 @@ and Bengio, 2014). So its residual grows with the distance from the training dat
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.corruptions import Gaussian
 
 SHRINKAGE = 0.3
 MOST_JOINT = 512
@@ -29,6 +31,17 @@ def surprise(model: Autoencoder, rows: Tensor) -> Tensor:
     return _shares((model(inputs[None]) - inputs).square(), rows.isnan())
 
 
+def _estimate(member: Autoencoder, inputs: Tensor) -> Tensor:
+    """[B, F]. Clipped noise greys black and white, so a denoiser of pixels has never met a clean image, and
+    would misjudge one. It is shown two noisy copies instead, with one fixed noise and its negative."""
+    if not (member.corrupts and member.domain.bounded and isinstance(member.corruption, Gaussian)):
+        output: Tensor = member(inputs[None])
+        return output[0]
+    noise = torch.tensor(np.random.RandomState(0).standard_normal(member.domain.features), dtype=inputs.dtype)
+    pair = [member(member.corruption(inputs, each, member.noise_factor))[0] for each in (noise, -noise)]
+    return torch.add(*pair) / 2
+
+
 @dataclass(frozen=True)
 class Detector:
     """The Mahalanobis length of M members' residuals, each member a cohort of one.
@@ -45,7 +58,7 @@ class Detector:
     def residuals(self, rows: Tensor) -> Tensor:
         """[B, M + 1, F]"""
         inputs = rows.nan_to_num()
-        outputs = [*(member(inputs[None])[0] for member in self.members), self.mean.expand_as(inputs)]
+        outputs = [*(_estimate(member, inputs) for member in self.members), self.mean.expand_as(inputs)]
         return torch.stack(outputs, 1).sub_(inputs[:, None]).mul_((~rows.isnan()).to(rows.dtype)[:, None])
 
     @classmethod

@@ -99,4 +99,5 @@ class Coder:
 
     def unpack(self, packed: bytes, rows: int) -> Array:
         decoder = self._queue.RangeDecoder(np.frombuffer(packed, "<u4").astype(np.uint32))
-        return np.stack([decoder.decode(table, rows) for table in self._tables]) - REACH
+        symbols: Array = np.stack([decoder.decode(table, rows) for table in self._tables])
+        return symbols - REACH

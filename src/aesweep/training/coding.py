@@ -44,7 +44,8 @@ def fit_quantisers(
     model: Autoencoder, train: Feed, beat: Callable[[], None]
 ) -> list[tuple[Quantiser, Array] | None]:
     """Each member's quantiser with the codes that it was fitted to; None for a member that has diverged."""
-    codes, gradients, errors = [], [], []
+    codes, errors = [], []
+    gradients: list[Tensor] = []
     for batch in even_sample(train, FITTED_ROWS, model.width):
         beat()
         centre = model.encode(batch.inputs[None])[0].centre.detach()

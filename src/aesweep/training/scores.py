@@ -81,8 +81,8 @@ class Scoring:
         if f"{prefix}psnr" in self.names:
             self._add(f"{prefix}psnr", coding.psnr(by_sample, self.model).sum(1))
         if f"{prefix}ssim" in self.names:
-            images = [each.reshape(-1, *domain.shape) for each in (output, targets)]
-            similarity = _structural_similarity(*images, peak=coding.peak(self.model))
+            images, originals = (each.reshape(-1, *domain.shape) for each in (output, targets))
+            similarity = _structural_similarity(images, originals, coding.peak(self.model))
             self._add(f"{prefix}ssim", similarity.view(len(output), -1).sum(1))
 
     def mse(self) -> Tensor:
