@@ -176,7 +176,7 @@ def _structural_similarity(images: Tensor, targets: Tensor, peak: float) -> Tens
     """[N], with the Gaussian window of Wang et al. (2004), narrowed for images under 11 pixels."""
     from torchmetrics.functional.image import structural_similarity_index_measure as ssim
 
-    sigma = min(1.5, (min(images.shape[2:]) - 1) // 2 / 3.5)
+    sigma = 1.5 * min(1, (min(images.shape[2:]) - 1) // 2 / 5)
     similarity = ssim(images, targets, sigma=max(sigma, 0.1), data_range=peak, reduction="none")
     assert isinstance(similarity, Tensor)
     return similarity
