@@ -98,6 +98,7 @@ SAVINGS = {
     "old mac.csv": lambda t: csv(t, lineterminator="\r"),
     "packed.csv.gz": lambda t: gzip.compress(csv(t).encode()),
     "titles.csv": lambda t: "Sales, all shops\nExported,2024\n\n" + csv(t),
+    "comments.csv": lambda t: "# a, b, c, d, e, f, g\n# more\n" + csv(t),
     "sep line.csv": lambda t: "sep=;\n" + csv(t, sep=";"),
     "empty columns.csv": lambda t: with_lines(csv(t), lambda lines: [f",{line},," for line in lines]),
     "empty rows.csv": lambda t: with_lines(csv(t), lambda lines: [*lines[:9], "", " ", *lines[9:], ",,,,,,"]),
@@ -150,12 +151,14 @@ def numbered(line, *rows):
         ("a;b\n" + "".join(f"{n};{n},125\n" for n in range(1, 9)), "line 2.*decimals or for thousands"),
         ("a,b\n" + "".join(f"{n % 3},{n}.5 kg\n" for n in range(30)), "line 2: column 'b' has '0.5 kg'"),
         ("a,b\n" + "1,2,3\n" * 9, "header has 2 names"),
+        ("x\n" + "1,5\n" * 9, "header has 1 names"),
+        ("a;b\n2,6;992\n" + "1,5;1,360\n" * 9, "line 3.*decimals or for thousands"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
         ("a,b\n1,2\n3,5\n", "too few samples"),
         (np.random.default_rng(0).bytes(4000), "not a table"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_doubtful_table_is_refused_with_the_place_and_cause(content, message):
     with pytest.raises(DataError, match=message):

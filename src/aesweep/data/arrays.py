@@ -51,7 +51,7 @@ def checked(samples: Array, name: str) -> Array:
         raise DataError(f"{name} must hold real numbers, not values of type {samples.dtype}.")
     if not samples.size or not samples.ndim:
         raise DataError(f"{name} holds no samples: its shape is {samples.shape}.")
-    return samples.astype(float).filled(np.nan) if isinstance(samples, np.ma.MaskedArray) else samples
+    return np.ma.filled(samples.astype(float), np.nan) if isinstance(samples, np.ma.MaskedArray) else samples
 
 
 def write_array(pieces: Iterable[Array], path: Path) -> None:

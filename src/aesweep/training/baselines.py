@@ -36,7 +36,7 @@ def principal_components(job: Baselines, place: Place) -> dict[str, list[float]]
         return _biases_alone(dataset)
     mean = torch.tensor(dataset.mean)
     axes = fit_axes(Feed(dataset, "train", device, torch.float32), mean, job.components)
-    curves = {}
+    curves: dict[str, list[float]] = {}
     for split in ("val", "test"):
         sums, values = torch.zeros(2, axes.shape[1] + 1, dtype=torch.float64), 0.0
         for batch in Feed(dataset, split, device, torch.float32).in_order(1):
@@ -54,7 +54,7 @@ def principal_components(job: Baselines, place: Place) -> dict[str, list[float]]
 
 def _biases_alone(dataset: Dataset) -> dict[str, list[float]]:
     """Ratings have only the point for no components: a residual of zero, whatever the input."""
-    curves = {}
+    curves: dict[str, list[float]] = {}
     for name in ("val", "test"):
         split = dataset.split(name)
         squared_error, count = split.unmodelled

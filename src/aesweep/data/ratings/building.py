@@ -58,10 +58,11 @@ def build(source: RatingsSource, folder: Path) -> Description:
         "known": known(~held_back).pack(ratings[held_back]),
     }
     columns = ", ".join(f"{role} from '{name}'" for role, name in read.columns.items())
+    users, items = (len(read.ids[side].numbers) for side in ("user", "item"))
     rare = int((~kept[:-1]).sum())
     note = [
         f"{len(splits):,} ratings from {low:g} to {high:g} ({split_sizes(splits)}) by "
-        f"{len(codec['ids']['user']):,} users of {len(codec['ids']['item']):,} items: {columns}.",
+        f"{users:,} users of {items:,} items: {columns}.",
         *read.remarks,
         *[f"{rare:,} {column_side}s have too few ratings for more than a bias."] * bool(rare),
     ]
@@ -88,7 +89,9 @@ def _read(source: RatingsSource) -> Read:
             for side, own in ids.items():
                 parts[side].append(numbers := own.add(block.columns[columns[side]]))
                 if (numbers == UNKNOWN).any():
-                    raise block.fault(columns[side], numbers.argmin(), f"and every rating needs its {side}.")
+                    raise block.fault(
+                        columns[side], int(numbers.argmin()), f"and every rating needs its {side}."
+                    )
             parts["values"].append(read_values(block, [Column("rating")], [columns["rating"]], reader)[:, 0])
             parts["origins"].append(np.full(len(block), split, np.int8))
             if source.time is not None:
@@ -141,4 +144,4 @@ def _write(folder: Path, split: int, own: Ratings, before: Known) -> None:
     before.as_rows(own[modelled], rows).save(folder / f"{name}_targets")
     before.as_rows(before.ratings, rows).save(folder / f"{name}_inputs")
     left = before.biases.residuals(own[~modelled])
-    np.save(folder / f"{name}_unmodelled.npy", [left @ left, len(left)])
+    np.save(folder / f"{name}_unmodelled.npy", np.array([left @ left, len(left)]))

@@ -110,7 +110,11 @@ class CellReader:
             decimals = mark is not None and mark in cells[row].as_py()
             # Beside 992, a value such as 1,360 is a thousand and more, whatever the other columns do.
             hundreds = _matches(cells, r"^\s*\d{3}\s*$").any() and not _matches(cells, r"\d{3}[.,]").any()
-            if mark is None or (not decimals and self.mark is None) or (decimals and hundreds):
+            if (
+                mark is None
+                or (not decimals and self.mark is None)
+                or (decimals and hundreds and usual != mark)
+            ):
                 return name, row
             self.marks[name] = mark
         return None
@@ -121,6 +125,10 @@ class CellReader:
             values, wrong = as_numpy(cells.cast(pa.float64(), safe=False)), np.zeros(len(cells), bool)
         else:
             values, wrong = self._parse(cells.cast(pa.string()), self.decimal or self.marks.get(name, "."))
+        return self.usable(values, wrong)
+
+    def usable(self, values: Array, wrong: Array | bool = False) -> tuple[Array, Array]:
+        """The values with NaN for those that mean missing, and the flat places of the `wrong` or infinite."""
         wrong = wrong | (np.abs(values) > LARGEST)
         if self.values or wrong.any():
             values = np.where(np.isin(values, self.values) | wrong, np.nan, values)

@@ -98,7 +98,7 @@ class TableCodec(Codec):
             original = table.frame.iloc[start : start + len(frame)]
             restored = original.copy()
             for name in piece.origin.names:
-                restored.isetitem(table.names.index(name), frame[name].array)
+                restored.isetitem(table.positions[name], frame[name].array)
             return restored
         return frame
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from aesweep.data.dataset import Array
 from aesweep.data.tables.cells import CellReader, Cells, fold
-from aesweep.data.tables.reading import Block
+from aesweep.data.tables.reading import Block, Matrix
 
 UNKNOWN = -1
 """A category that training did not see. It sets none of the column's features."""
@@ -48,6 +48,11 @@ def read_values(
     usual: str | None = None,
 ) -> Array:
     """float64 [N, columns] from the block's columns `names`: numbers, categories' numbers, NaN if missing."""
+    if isinstance(matrix := block.columns, Matrix) and all(column.categories is None for column in columns):
+        chosen = matrix.values_by_row.take([matrix.positions[name] for name in names], axis=1)
+        values, wrong = reader.usable(chosen.astype(float, copy=False))
+        if not len(wrong):
+            return values
     pairs = list(zip(columns, names, strict=True))
     block.learn_marks(reader, [name for column, name in pairs if column.categories is None], usual)
     values = np.empty((len(columns), len(block)))

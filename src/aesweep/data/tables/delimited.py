@@ -22,6 +22,11 @@ from aesweep.data.tables.reading import Table
 from aesweep.errors import DataError
 
 SEPARATORS = [",", ";", "\t", "|"]
+ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"),
+]
+"""What spreadsheets save. Among more, a lone degree sign would be taken for Thai."""
 HEAD_BYTES = 1 << 22
 BLOCK_BYTES = 1 << 23
 _DETECTED_CHARACTERS = 20_000
@@ -33,10 +38,12 @@ class Delimited(Table):
         try:
             with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
                 head = file.read(HEAD_BYTES)
-            self.encoding = chardet.detect(head, max_bytes=HEAD_BYTES, prefer_superset=True)["encoding"]
+            self.encoding = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)[
+                "encoding"
+            ]
             if self.encoding is None:
                 raise DataError(f"{path} is not a table. Use CSV, TSV, Parquet, XLSX, NPY or NPZ.")
-            if head.isascii() and b"\0" not in head:  # Whatever follows the head is most likely UTF-8.
+            if head.isascii() and b"\0" not in head:  # A wrong guess of UTF-8 fails loudly, further down.
                 self.encoding = "utf-8"
             with self._text() as text:
                 self.separator = _separator(list(islice((line for line in text if line.strip()), TOP_ROWS)))

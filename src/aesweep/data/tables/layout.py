@@ -37,12 +37,15 @@ def find_layout(rows: Sequence[Sequence[str]], header: bool | None) -> Layout:
     # The index that pandas writes has no name, and a row of data may be mostly empty.
     unnamed_first = ~filled[:, 0] & filled[:, 0].any()
     fits = (counts + unnamed_first >= 0.8 * counts.max()) | (numeric.sum(1) * 2 > counts)
-    top = int(fits.argmax())
+    # A comment is a header only right above numbers, where NumPy writes one.
+    remarks = np.char.startswith(cells[:, 0], "# ") & ~np.append(numeric[1:].any(1), False)
+    top = int((fits & ~remarks).argmax())
     if header is None:
         words = filled & ~numeric & ~np.isin(np.char.lower(cells), list(NO_NUMBER))
         header = _is_header(cells[top:], numeric[top:], words[top:])
-        if not header and top and words[top - 1].sum() == counts[top - 1] > 1:  # A header that lacks names.
-            top, header = top - 1, True
+        above = top - 1
+        if not header and top and not numeric[above].any() and not cells[above, 0].startswith("#"):
+            top, header = above, True  # One with too few names, which must not pass for a title.
     return Layout(top, list(rows[top]) if header else None)
 
 

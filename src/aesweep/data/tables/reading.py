@@ -2,8 +2,9 @@
 
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,28 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 
 @dataclass(frozen=True)
+class Matrix(Mapping[str, Cells]):
+    """Columns that are one array of numbers already, which is many times faster to read whole."""
+
+    values_by_row: Array
+    positions: dict[str, int]
+
+    def __getitem__(self, name: str) -> Cells:
+        return pa.array(self.values_by_row[:, self.positions[name]], from_pandas=True)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+
+@dataclass(frozen=True)
 class Block:
     table: "Table"
     start: int
     """The number of data rows before this block."""
-    columns: dict[str, Cells]
+    columns: Mapping[str, Cells]
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -55,7 +73,12 @@ class Table(ABC):
     separator: str | None = None
 
     @abstractmethod
-    def _chunks(self) -> Iterator[Sequence[Cells]]: ...
+    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
+        """Consecutive rows, as a list of columns or as numbers [rows, columns]."""
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     def where(self, row: int) -> str:
         """The place of a data row, counted from 0, as the user would look for it."""
@@ -66,7 +89,10 @@ class Table(ABC):
         start = 0
         try:
             for chunk in self._chunks():
-                if len(chunk) and len(chunk[0]):
+                if isinstance(chunk, np.ndarray):
+                    yield Block(self, start, Matrix(chunk, self.positions))
+                    start += len(chunk)
+                elif len(chunk) and len(chunk[0]):
                     yield Block(self, start, dict(zip(self.names, map(_simple, chunk), strict=True)))
                     start += len(chunk[0])
         except (OSError, EOFError, UnicodeError, pa.ArrowException) as error:
@@ -77,7 +103,7 @@ class Table(ABC):
     def find(self, wanted: str | int) -> str | None:
         """The column of this name, in whichever letter case."""
         wanted = tidy(str(wanted))
-        if wanted in self.names:
+        if wanted in self.positions:
             return wanted
         alike = [name for name in self.names if name.casefold() == wanted.casefold()]
         return alike[0] if len(alike) == 1 else None
@@ -110,11 +136,11 @@ class ArrayTable(Table):
         self.width = self.samples[0].size
         self.names = column_names(None, self.width) + [ARRAY_LABEL] * (labels is not None)
 
-    def _chunks(self) -> Iterator[Sequence[Cells]]:
+    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
         kind = np.uint8 if self.samples.dtype == bool else self.samples.dtype.newbyteorder("=")
         for rows in slices(len(self.samples), self.width):
-            columns = np.ascontiguousarray(self.samples[rows].reshape(-1, self.width).T, kind)
-            yield [*map(pa.array, columns), *([] if self.labels is None else [pa.array(self.labels[rows])])]
+            values = np.asarray(self.samples[rows].reshape(-1, self.width), kind)
+            yield values if self.labels is None else [*map(pa.array, values.T), pa.array(self.labels[rows])]
 
 
 class FrameTable(Table):
@@ -122,9 +148,12 @@ class FrameTable(Table):
         self.name, self.frame = "The DataFrame", frame
         self.names = column_names(list(frame.columns), frame.shape[1])
 
-    def _chunks(self) -> Iterator[Sequence[Cells]]:
+    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
+        kinds = set(self.frame.dtypes)
+        uniform = len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in kinds)
         for rows in slices(len(self.frame), max(1, len(self.names))):
-            yield [from_series(series) for _, series in self.frame.iloc[rows].items()]
+            part = self.frame.iloc[rows]
+            yield part.to_numpy() if uniform else [from_series(series) for _, series in part.items()]
 
 
 def from_series(series: Any) -> Cells:
