@@ -52,9 +52,9 @@ def _report(arguments: argparse.Namespace) -> None:
 
 def _ui(arguments: argparse.Namespace) -> None:
     from aesweep.store.folder import SweepFolder
-    from aesweep.tracking.ui import serve
 
     name = SweepFolder.existing(arguments.name or _latest()).name
+    from aesweep.tracking.ui import serve
 
     def announce(link: str, served: bool) -> None:
         print(f"The runs of {name}: {link}" + "\nCtrl-C stops the server." * served, flush=True)

@@ -12,8 +12,9 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib import ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 
 from aesweep.report.chart import (
@@ -61,8 +62,8 @@ def draw(chart: Chart) -> Drawing:
         svg = _save(figure, "svg", dpi=170, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         files = {}
         if chart.paper:
-            files["png"] = _save(figure, "png", dpi=200, pil_kwargs={"compress_level": 1})
-            files["pdf"] = _save(figure, "pdf", dpi=250, metadata={"CreationDate": None})
+            files["png"] = _save(figure, "png", dpi=180, pil_kwargs={"compress_level": 1})
+            files["pdf"] = _save(figure, "pdf", dpi=200, metadata={"CreationDate": None})
     return Drawing(svg[svg.index(b"<svg") :].decode(), files)
 
 
@@ -98,14 +99,16 @@ def _figure(chart: Chart) -> Figure:
     fitting = max(1, int(chart.width / (LETTER * max(map(len, labels), default=0) + 0.38)))
     legend_rows, rows = math.ceil(len(labels) / fitting), math.ceil(len(panels) / columns)
     total = rows * (below + height + above) + 0.17 * legend_rows + 0.06
-    figure, handles = Figure((chart.width, total)), {}
+    figure = Figure((chart.width, total))
+    handles: dict[str, Artist] = {}
     for number, panel in enumerate(panels):
         row, column = divmod(number, columns)
         left = sum(lefts[: column + 1]) + column * (width + GAP)
         bottom = (rows - 1 - row) * (below + height + above) + below
         axes = figure.add_axes((left / chart.width, bottom / total, width / chart.width, height / total))
         _panel(axes, panel, lefts[column] / width, (below - 0.06) / height)
-        handles |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
+        artists, names = axes.get_legend_handles_labels()
+        handles |= zip(names, artists, strict=True)
     if handles:
         legend = figure.legend(
             list(handles.values()),
@@ -120,8 +123,8 @@ def _figure(chart: Chart) -> Figure:
             labelspacing=0.4,
         )
         for handle in legend.legend_handles:
-            if hasattr(handle, "set_sizes"):
-                handle.set_sizes(np.clip(handle.get_sizes(), 22, 70))  # type: ignore[union-attr]
+            if isinstance(handle, PathCollection):
+                handle.set_sizes(np.clip(handle.get_sizes(), 22, 70))
     return figure
 
 
@@ -183,7 +186,9 @@ def _layer(axes: Axes, layer: Layer, zorder: int) -> None:
                 rasterized=layer.dense,
                 **common,
             )
-            dots.set_urls([None] if layer.dense or not links else links)  # type: ignore[arg-type]
+            if layer.marker == "*":  # The winner is never hidden.
+                dots.set_zorder(zorder + 100)
+            dots.set_urls([None] if layer.dense or not links else links)
         case Lines():
             lines = LineCollection(
                 [np.column_stack(path) for path in layer.paths],
@@ -199,8 +204,8 @@ def _layer(axes: Axes, layer: Layer, zorder: int) -> None:
         case Level():
             axes.axhline(layer.y, color=layer.colour, linewidth=1.2, linestyle="dotted", **common)
         case Texts():
-            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
+            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
             for x, y, text in zip(layer.x, layer.y, layer.texts, strict=True):
-                axes.text(x, y, text, ha="center", va="center", size=7, bbox=box, zorder=zorder)
+                axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, zorder=zorder)
         case Picture():
             axes.imshow(layer.pixels, interpolation="none", aspect="auto")

@@ -26,7 +26,7 @@ from aesweep.report.chart import (
     styles,
 )
 from aesweep.report.scales import clipped, is_wide, wrapped
-from aesweep.report.search_charts import name_of
+from aesweep.report.search_charts import SHORT_SETTINGS, label_of, name_of
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 from aesweep.training.look import Look
@@ -102,7 +102,7 @@ class FinalistCharts:
         if not (looks := self._having("samples")):
             return None
         originals = looks[0][1]["samples"][0]
-        names = ["Input", *(self._title(trial, 24, 1) for trial, _ in looks)]
+        names = ["Input", *(self._title(trial, SHORT_SETTINGS, 1) for trial, _ in looks)]
         names = [name if "…" not in name else name.partition("\n")[0] for name in names]
         names += [f"Error of trial {trial.number}" for trial, _ in looks]
         panels = []
@@ -125,9 +125,10 @@ class FinalistCharts:
         errors = np.stack([look["column_errors"] for _, look in looks])
         known = np.flatnonzero(np.isfinite(errors[0]))
         order = known[np.argsort(-errors[0, known], kind="stable")][:MOST_COLUMNS]
-        names = [clipped(self.columns[n], 34) if self.columns else f"column {n}" for n in order]
+        names = [clipped(self.columns[n], 34) if self.columns else str(n) for n in order]
+        names = [f"column {name}" if name.isdecimal() else name for name in names]
         layers = [
-            Dots(row[order], range(len(order)), name_of(trial, self.results), *self.styles[trial.number], 26)
+            Dots(row[order], range(len(order)), label_of(trial, self.results), *self.styles[trial.number], 26)
             for (trial, _), row in zip(looks, errors, strict=True)
         ]
         x = Axis(
@@ -143,8 +144,10 @@ class FinalistCharts:
     def _classes(self, look: Look) -> list[Layer]:
         """The most frequent classes in colour, each with its number at its median."""
         codes, labels = look["codes"], look.get("labels")
-        plain = Dots(*codes.T, colour=COLOURS[1], size=3 if len(codes) > 500 else 9, dense=True)
-        if labels is None or not self.classes or labels.max() < 0:
+        plain = Dots(
+            codes[:, 0], codes[:, 1], colour=COLOURS[1], size=3 if len(codes) > 500 else 9, dense=True
+        )
+        if labels is None or not self.classes or labels.min() == labels.max():
             return [plain]
         named = sorted(label for label, _ in Counter(labels[labels >= 0].tolist()).most_common(len(COLOURS)))
         others = codes[~np.isin(labels, named)]
@@ -153,7 +156,7 @@ class FinalistCharts:
             layers.append(replace(plain, x=others[:, 0], y=others[:, 1], label="Others", colour="#d5dae1"))
         groups = [codes[labels == label] for label in named]
         for label, group, colour in zip(named, groups, COLOURS, strict=False):
-            name = clipped(self.classes[label], 22)
+            name = clipped(self.classes[label], 40 if len(named) < 4 else 22)
             legend = name if name == str(label) else f"{label}: {name}"
             layers.append(replace(plain, x=group[:, 0], y=group[:, 1], label=legend, colour=colour))
         medians = np.array([np.median(group, axis=0) for group in groups])
@@ -167,7 +170,7 @@ class FinalistCharts:
         panels = []
         for trial, look in looks:
             units = int(trial.scores[CODE_SIZE])
-            x, y = Axis("unit 1"), Axis("unit 2") if units > 1 else Axis(ticks={})
+            x, y = Axis("unit 1"), Axis("unit 2") if units > 1 else Axis("samples, in order", ticks={})
             if "explained" in look:
                 label = f"{units} units projected by PCA ({look['explained'][0]:.0%} of variance)"
                 x, y = Axis(label, ticks={}), Axis(ticks={})
@@ -185,7 +188,7 @@ class FinalistCharts:
         for trial, look in looks:
             rates = 100 * np.sort(look["rates"])[::-1]
             steps = np.arange(len(rates) + 1).repeat(2)[1:-1] + 0.5, rates.repeat(2)
-            layers.append(Lines([steps], name_of(trial, self.results), self.styles[trial.number][0], 1.6))
+            layers.append(Lines([steps], label_of(trial, self.results), self.styles[trial.number][0], 1.6))
         floor = Lines([([0.5, max(len(look["rates"]) for _, look in looks) + 0.5], [0, 0])], colour=FAINT)
         panel = Panel(
             Axis("unit, the busiest first", whole=True), Axis("active, % of samples"), [floor, *layers]

@@ -46,8 +46,10 @@ def _terms(key: str, scale: Scale, points: list[Point]) -> Array:
     applies = np.array([[key in point] for point in points])
     shares = np.array([scale.share(point[key]) if key in point else -1 for point in points])
     if scale.values:
-        return np.equal.outer(shares, np.unique(shares)).astype(float)
-    return np.polynomial.legendre.legvander(2 * shares - 1, 2 if len(points) < 40 else 4) * applies
+        return np.asarray(np.equal.outer(shares, np.unique(shares)), float)
+    return np.where(
+        applies, np.polynomial.legendre.legvander(2 * shares - 1, 2 if len(points) < 40 else 4), 0
+    )
 
 
 def _unexplained(terms: list[Array], values: Array) -> float:

@@ -28,10 +28,16 @@ from aesweep.store.results import Results
 SIZES = (CODE_SIZE, "val/active_units")
 """What PCA's number of components stands for."""
 MOST_DOTS, MOST_LINES, MOST_KEYS = 300, 200, 12
+SHORT_SETTINGS = 24
 
 
 def name_of(trial: Trial, results: Results) -> str:
     return f"Trial {trial.number}" + (" (winner)" if trial is results.winner and results.finished else "")
+
+
+def label_of(trial: Trial, results: Results) -> str:
+    """For a legend, with the settings if they are short."""
+    return name_of(trial, results) + f": {trial.settings}" * (len(trial.settings) <= SHORT_SETTINGS)
 
 
 def trade_off_keys(goal: Goal) -> tuple[str, str]:
@@ -95,7 +101,7 @@ class SearchCharts:
             (self.pruned, Dots([], [], "Pruned", FAINT, size=0.8 * size, hollow=True)),
             (self.complete, Dots([], [], "Complete", size=size)),
             *(
-                ([t], Dots([], [], name_of(t, self.results), *style, 2.4 * size))
+                ([t], Dots([], [], label_of(t, self.results), *style, 2.4 * size))
                 for t, style in self.finalists
             ),
         ]
@@ -119,9 +125,12 @@ class SearchCharts:
 
         if not (dots := self._dots(place, y, 24)):
             return None
-        layers: list[Layer] = []
-        layers += pca_curve(self.results, x, y, [at for d in dots if isinstance(d, Dots) for at in d.x])
-        caption = "Each mark is a trial as the search saw it; a pruned one stands where it was stopped."
+        sizes = [at for layer in dots if isinstance(layer, Dots) for at in layer.x]
+        layers: list[Layer] = [*pca_curve(self.results, x, y, sizes)]
+        if not layers and len(set(sizes)) == 1:
+            return None
+        caption = "Each mark is a trial as the search saw it."
+        caption += " A pruned one stands where it was stopped." if self.pruned else ""
         caption += " PCA's curve is by number of components." if layers else ""
         allowed = [trial for trial in self.results.complete if not self.goal.violation(trial.scores)]
         if len(front := frontier(allowed, x, y)) > 1:
@@ -155,7 +164,7 @@ class SearchCharts:
             (self.unfinished, Lines([], "Unfinished", FAINT, 0.8, dashed=True)),
             (self.pruned, Lines([], "Pruned", FAINT, 0.6, opacity=0.6)),
             (self.complete, Lines([], "Complete", SLATE, 0.9, opacity=0.9)),
-            *(([t], Lines([], name_of(t, self.results), colour, 2)) for t, (colour, _) in self.finalists),
+            *(([t], Lines([], label_of(t, self.results), colour, 2)) for t, (colour, _) in self.finalists),
         ]
         layers: list[Layer] = []
         for trials, style in groups:

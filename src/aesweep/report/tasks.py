@@ -106,7 +106,7 @@ def _compression(findings: Findings, features: int) -> Task:
 def _recommendation(results: Results) -> Task:
     winner, biases = results.finalists[0], biases_alone(results)
     sentences = [
-        f"On the {word} ratings the winner's RMSE is {shown}; biases alone have {biases[key]:.4g}."
+        f"On the {word} ratings the winner's RMSE is {shown}; biases alone have {biases[key]:#.4g}."
         for word, key in (("validation", "val/rmse"), ("test", "test/rmse"))
         if key in biases and (shown := figure(winner, key))
     ]

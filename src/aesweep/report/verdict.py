@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aesweep.config.space import Interval
-from aesweep.metrics import CODE_SIZE, bare, cost
+from aesweep.metrics import CODE_SIZE, SEPARATION, bare, cost
 from aesweep.report.scales import Scale
 from aesweep.report.tables import biases_alone, figure
 from aesweep.spec import is_number
@@ -50,7 +50,8 @@ class Verdict:
             headline, reason = f"One run: {winner.settings}", f"It reached {figures}."
         else:
             headline = f"Trial {winner.number} {'wins' if results.finished else 'leads'}: {winner.settings}"
-            reason = f"It has the {results.goal.rule}: {figures}."
+            only = f"{results.goal.objectives[0]} " if len(results.goal.keys) == 1 else ""
+            reason = f"It has the {results.goal.rule}: {figures.removeprefix(only)}."
         sentences = [reason, results.certainty() if results.finished else "", _against_pca(results, winner)]
         return cls(headline, list(filter(None, sentences)), [*_about_the_sweep(results), *doubts(results)])
 
@@ -62,8 +63,9 @@ def doubts(results: Results) -> Iterator[str]:
         yield "No finalist meets the constraints; this one comes closest."
     yield from _baselines(results, winner)
     yield from _units(winner)
-    yield from _still_improving(results, winner)
-    yield from _edges(results, winner)
+    if results.goal.objectives[0] != SEPARATION:  # A detector is several trials, and not after a low error.
+        yield from _still_improving(results, winner)
+        yield from _edges(results, winner)
 
 
 def commands(results: Results, use: str) -> dict[str, str]:
@@ -91,17 +93,15 @@ def _against_pca(results: Results, winner: Trial) -> str:
     key, error, baselines = _compared(results, winner)
     if CODE_SIZE not in winner.scores:
         return "Its skips bypass its code, so it is no compressor and is not compared with PCA."
-    if (pca := baselines.get("pca")) is None:
+    if (pca := baselines.get("pca")) is None or results.goal.objectives[0] == SEPARATION:
         return ""
     sentence = f"PCA with the same {winner.scores[CODE_SIZE]:.0f} components has {key} {pca:.4g}"
     if error >= pca:
         return f"{sentence}."
     curve = results.sweep.baselines[key]
     enough = next((count for count, theirs in enumerate(curve) if theirs <= error), None)
-    match = (
-        f"needs {enough} components to match" if enough else f"does not match it with up to {len(curve) - 1}"
-    )
-    return f"{sentence}; this model's is {1 - error / pca:.0%} lower, and PCA {match}."
+    sentence += f"; this model's is {1 - error / pca:.0%} lower"
+    return f"{sentence}, and PCA needs {enough} components to match." if enough else f"{sentence}."
 
 
 def _about_the_sweep(results: Results) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The run that holds a finished sweep's verdict, winner, table and report."""
 
+import json
 import time
 
 from aesweep.report.page import PAPER
@@ -9,6 +10,7 @@ from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_runs import MlflowRuns
 from aesweep.tracking.mlflow_values import as_metrics, as_tags
+from aesweep.tracking.ui import VIEW_TAG
 from aesweep.tracking.winner_model import log_winner
 
 
@@ -21,8 +23,16 @@ def _description(verdict: Verdict) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
+def _view(results: Results) -> str:
+    """Left to itself, the runs' table shows no metric."""
+    metrics = [key for key in dict.fromkeys([*results.goal.keys, "val/mse"]) if "/" in key]
+    columns = [*(f"metrics.`{key}`" for key in metrics), "tags.`state`", "tags.`winner`", "tags.`front`"]
+    return json.dumps({"selectedColumns": columns})
+
+
 def publish(runs: MlflowRuns, results: Results) -> None:
     runs.tag_standings(results)
+    runs.client.set_experiment_tag(runs.experiment, VIEW_TAG, _view(results))
     client, winner, stamp = runs.client, results.finalists[0], int(time.time() * 1000)
     run = runs.run_of(SUMMARY, "summary", time.time())
     runs.flush()

@@ -2,12 +2,23 @@
 
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from aesweep.errors import AesweepError
+from aesweep.tracking.addresses import without_credentials
+from aesweep.tracking.mlflow_store import artifact_root, tracking_uri
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
+APPLICATION = "mlflow.server.fastapi_app:app"
+VIEW = "aesweep"
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
+"""The experiment's tag that chooses the columns of the runs' table."""
 
 
 def _listen(port: int | None) -> socket.socket:
@@ -20,21 +31,17 @@ def _listen(port: int | None) -> socket.socket:
 
 
 def _runs_page(uri: str, name: str) -> str:
-    """Without the query, the UI opens on an empty page for language models."""
-    from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException
-
-    from aesweep.tracking.tracker import without_credentials
-
+    """Without the workflow type, the UI opens on an empty page for language models."""
     try:
         experiment = MlflowClient(uri).get_experiment_by_name(name)
     except MlflowException as error:
-        raise AesweepError(f"Cannot reach MLflow: {without_credentials(str(error))[:300]}") from None
+        raise AesweepError(f"Cannot reach MLflow: {without_credentials(str(error), uri)[:300]}") from None
     if experiment is None:
         raise AesweepError(
             f"MLflow has no runs of '{name}'. Run the sweep's command again to copy them there."
         )
-    return f"/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+    view = f"viewStateShareKey={VIEW}&" if VIEW_TAG in experiment.tags else ""
+    return f"/#/experiments/{experiment.experiment_id}/runs?{view}workflowType=machine_learning"
 
 
 def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> None:
@@ -42,10 +49,6 @@ def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> 
 
     MLflow's application runs in this process, which saves importing MLflow again and starting its job queue.
     """
-    from urllib.parse import urlsplit
-
-    from aesweep.tracking.mlflow_store import artifact_root, tracking_uri
-
     uri = tracking_uri()
     page, parts = _runs_page(uri, name), urlsplit(uri)
     if parts.scheme in ("http", "https"):
@@ -60,9 +63,9 @@ def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> 
         }
         import uvicorn
 
-        config = uvicorn.Config(
-            "mlflow.server.fastapi_app:app", log_level="error", timeout_graceful_shutdown=2
-        )
-        config.load()
+        # The application's start-up hook only tidies up after MLflow's assistant, through Docker.
+        config = uvicorn.Config(APPLICATION, lifespan="off", log_level="error", timeout_graceful_shutdown=2)
+        with warnings.catch_warnings(action="ignore"):  # MLflow's use of deprecated calls.
+            config.load()
         announce(f"http://{HOST}:{listener.getsockname()[1]}{page}", True)
         uvicorn.Server(config).run([listener])

@@ -55,7 +55,7 @@ def pictures(rows: Tensor, domain: Domain) -> Array:
     """[rows, columns, F] -> bytes [rows, columns, H, W, 1 or 3], made small."""
     images = tiles(rows[None], domain)[0]
     step = -(-max(images.shape[-2:]) // LONGEST_SIDE)
-    small = F.avg_pool2d(images.flatten(0, 1), step, ceil_mode=True).unflatten(0, images.shape[:2])
+    small: Tensor = F.avg_pool2d(images.flatten(0, 1), step, ceil_mode=True).unflatten(0, images.shape[:2])
     return small.permute(0, 1, 3, 4, 2).mul(255).round().byte().contiguous().numpy()
 
 

@@ -38,5 +38,5 @@ def tiles(rows: Tensor, domain: Domain) -> Tensor:
     rows = rows.nan_to_num().clamp(0, 1)
     if not domain.is_image:  # One tile, with a line a sample and a cell a column.
         return rows[:, :, None, None, :, :MOST_COLUMNS]
-    images = rows.unflatten(-1, domain.shape)
+    images: Tensor = rows.unflatten(-1, domain.shape)
     return images[:, :, :, : 3 if domain.shape[0] >= 3 else 1]
