@@ -116,7 +116,7 @@ def measure(workers, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workers", type=int, nargs="*", default=[TARGET_WORKERS, 256, 512])
+    parser.add_argument("workers", type=int, nargs="*", default=[TARGET_WORKERS])
     parser.add_argument("--cohort", type=int, default=4, help="trials in a segment")
     parser.add_argument("--seconds", type=float, default=30, help="of a segment")
     parser.add_argument("--rounds", type=float, default=3, help="segments a worker to measure over")
