@@ -1,14 +1,12 @@
 """Parsing the command line, and turning errors and signals into messages and exit codes."""
 
 import argparse
-import importlib.util
 import signal
 import sys
 from typing import NoReturn
 
+from aesweep.cli import recommend, report, status, train, use
 from aesweep.errors import AesweepError, ConfigError
-
-COMMAND_MODULES = ("train", "status", "report", "use", "recommend")
 
 
 class Terminated(KeyboardInterrupt):
@@ -22,9 +20,8 @@ def _terminate(*_: object) -> NoReturn:
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMAND_MODULES:
-        if importlib.util.find_spec(f"aesweep.cli.{name}"):
-            importlib.import_module(f"aesweep.cli.{name}").add_commands(commands)
+    for module in (train, status, report, use, recommend):
+        module.add_commands(commands)
     return root
 
 

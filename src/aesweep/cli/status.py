@@ -1,7 +1,10 @@
 """`aesweep status`: reads the ledgers only, so it is quick and safe while a sweep runs."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aesweep.store.results import Results
 
 
 def add_commands(commands: Any) -> None:
@@ -27,7 +30,26 @@ def _run(arguments: argparse.Namespace) -> None:
         print_table(header, [line(results)])
         print(f"\nThe winner has the {results.goal.rule}.\n")
         print_standing(results)
+        if not results.complete:
+            _print_rung_leaders(results)
     elif names := sweep_names():
         print_table(header, (line(Results(SweepFolder(name))) for name in names))
     else:
         print("There is no sweep in this folder yet. Try: aesweep sweep quickstart")
+
+
+def _print_rung_leaders(results: "Results") -> None:
+    """Survivors wait for full cohorts, so a pruned search can be well along before any trial is complete."""
+    from aesweep.cli.summary import print_table
+    from aesweep.store.results import LEADERS
+
+    running = [trial for trial in results.trials if trial.state == "RUNNING" and trial.rungs]
+    if running:
+        epoch, goal = max(max(trial.rungs) for trial in running), results.goal
+        ahead = [trial for trial in running if epoch in trial.rungs]
+        leaders = [ahead[n] for n in goal.leaders([trial.rungs[epoch] for trial in ahead], LEADERS)]
+        rows = (
+            [str(t.number), *(f"{t.rungs[epoch][k]:.4g}" for k in goal.keys), t.settings] for t in leaders
+        )
+        print(f"Leading after epoch {epoch}:")
+        print_table(["trial", *goal.keys, "settings"], rows)
