@@ -30,7 +30,7 @@ def psnr(restored, images):
     return np.mean(10 * np.log10(255**2 / errors.clip(1e-4)))
 
 
-def at_target(code, good, bad, images, target, rounds=10):
+def at_target(code, good, bad, images, target, rounds):
     """`code(knob)` gives the bytes and the restored images. Returns bytes an image and the PSNR."""
     for _ in range(rounds):
         middle = (good * bad) ** 0.5
@@ -47,7 +47,7 @@ def autoencoder(model, images):
     return code
 
 
-def principal_components(train, images, counts=(64, 128, 256)):
+def principal_components(train, images, counts=(64, 128)):
     rows, test = (each.reshape(len(each), -1).astype(np.float32) for each in (train, images))
     mean = rows.mean(0)
     axes = np.linalg.eigh(np.cov(rows.T))[1][:, ::-1].astype(np.float32)
@@ -92,18 +92,16 @@ def main(arguments):
     print(f"{done}, in {time.perf_counter() - started:.0f} s")
     print(done.trials[["model.bottleneck.beta", "val/bytes", "val/coded_psnr"]].to_string())
     weights = sum(array.nbytes for array in done.model.bundle.arrays.values())
-    found = {
-        f"aesweep ({weights / 1e6:.1f} MB model)": at_target(
-            autoencoder(done.model, images), 0.2, 8, images, target
-        )
-    }
+
+    def show(label, code, good, bad, rounds):
+        size, reached = at_target(code, good, bad, images, target, rounds)
+        print(f"{label}: {size:.2f} bytes an image at {reached:.2f} dB", flush=True)
+
+    show(f"aesweep ({weights / 1e6:.1f} MB model)", autoencoder(done.model, images), 0.25, 4, 8)
     for count, code in principal_components(train, images).items():
-        label = f"PCA, {count} components ({count * 784 * 4 / 1e6:.1f} MB)"
-        found[label] = at_target(code, 0.2, 8, images, target)
-    found["JPEG"] = at_target(tiled(images, "JPEG", optimize=True), 64, 1, images, target, 5)
-    found["WebP"] = at_target(tiled(images, "WEBP"), 64, 1, images, target, 5)
-    for label, (size, reached) in found.items():
-        print(f"{label}: {size:.2f} bytes an image at {reached:.2f} dB")
+        show(f"PCA, {count} components ({count * 784 * 4 / 1e6:.1f} MB)", code, 0.25, 8, 8)
+    show("JPEG", tiled(images, "JPEG", optimize=True), 32, 1, 6)
+    show("WebP", tiled(images, "WEBP"), 16, 1, 4)
 
 
 if __name__ == "__main__":

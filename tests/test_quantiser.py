@@ -6,6 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from aesweep.errors import DataError
 from aesweep.inference import archive
+from aesweep.inference.mixture import fit_mixture
 from aesweep.models.quantiser import ADDED_ERROR, Coder, Quantiser
 from aesweep.training.detection import judge
 
@@ -30,6 +31,16 @@ def test_correlated_gaussian_codes_cost_their_entropy_and_add_the_stated_error()
     variances = np.linalg.svd(mixing @ decoder, compute_uv=False) ** 2
     entropy = 0.5 * np.log2(2 * np.pi * np.e * variances / coder.step**2).sum()
     assert 8 * len(coder.pack(symbols)) / len(new) == pytest.approx(entropy, rel=0.02)
+
+
+def test_the_mixture_keeps_the_moments_and_the_gap_between_clusters():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(2000, 2)) + np.where(np.arange(2000) < 500, 20, 0)[:, None]
+    weights, means, scales = fit_mixture(points).values()
+    second = np.tensordot(weights, scales @ scales.mT + means[:, :, None] * means[:, None], 1)
+    np.testing.assert_allclose(second, points.T @ points / 2000, rtol=1e-3)
+    assert weights[means[:, 0] > 10].sum() == pytest.approx(0.25, abs=0.01)
+    assert scales[weights > 0.01].max() < 2
 
 
 def test_every_changed_or_missing_byte_of_an_archive_is_noticed(tmp_path):

@@ -1,6 +1,5 @@
 """Fitting to the data what a model needs beyond its weights."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +12,7 @@ from torch import Tensor
 from aesweep.data.dataset import ANOMALY_CLASSES, Array, Dataset
 from aesweep.inference.bundle import Bundle
 from aesweep.inference.engine import Engine
+from aesweep.inference.mixture import fit_mixture
 from aesweep.models.anomaly import Detector
 from aesweep.models.quantiser import MOST_UNITS, Coder, Quantiser
 from aesweep.training import coding, detection
@@ -21,7 +21,7 @@ from aesweep.training.feed import Feed
 FALSE_ALARMS = 0.01
 CALIBRATION_ROWS = 20_000
 COARSENESS = (0.25, 0.5, 1.0, 2.0, 4.0)
-MIXTURE_AXES, MIXTURE_COMPONENTS, MIXTURE_ROUNDS = 64, 10, 10
+MIXTURE_AXES = 64
 _LEVELS = np.linspace(0, 1, 201)
 Beat = Callable[[], None]
 
@@ -95,22 +95,8 @@ def _tested(engine: Engine, test: Feed, beat: Beat) -> dict[str, Any]:
 
 def _mixture(quantiser: Quantiser, codes: Array) -> dict[str, Array]:
     """Gaussians over the leading axes, with the range of each unit, outside which no code was seen."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-
-    positions = quantiser.to_axes(codes)[:, :MIXTURE_AXES]
-    positions = positions if len(positions) > 1 else positions.repeat(2, 0)
-    count = int(np.clip(len(positions) // (4 * positions.shape[1]), 1, MIXTURE_COMPONENTS))
-    floor = max(1e-4 * positions.var(0).mean(), 1e-12)
-    mixture = GaussianMixture(count, reg_covar=floor, max_iter=MIXTURE_ROUNDS, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mixture.fit(positions)
-    return {
-        "weights": mixture.weights_,
-        "means": mixture.means_,
-        "scales": np.linalg.cholesky(mixture.covariances_),
-        "range": np.stack([codes.min(0), codes.max(0)]),
-    }
+    fitted = fit_mixture(quantiser.to_axes(codes)[:, :MIXTURE_AXES])
+    return fitted | {"range": np.stack([codes.min(0), codes.max(0)])}
 
 
 def _rate(engine: Engine, quantiser: Quantiser, coarseness: float, val: Feed, beat: Beat) -> dict[str, float]:

@@ -24,7 +24,17 @@ from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
 from aesweep.tracking.mlflow_values import as_metrics
 
 NAME, BUNDLE, TAG = "winner", "bundle", "aesweep.weights"
-REQUIREMENTS = ("mlflow", "torch", "numpy", "pandas", "pyarrow", "pillow", "safetensors", "filelock", "scipy")
+REQUIREMENTS = (
+    "mlflow",
+    "torch",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pillow",
+    "safetensors",
+    "chardet",
+    "clevercsv",
+)
 """What serving imports. aesweep's own code travels inside the model."""
 
 
