@@ -32,7 +32,7 @@ from aesweep.report.chart import (
     Texts,
 )
 
-STYLE = {
+STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
     "axes.titlelocation": "left",
@@ -44,6 +44,13 @@ STYLE = {
     "grid.color": "#e8ebef",
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "legend.loc": "upper left",
+    "legend.frameon": False,
+    "legend.borderaxespad": 0.1,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.4,
     "text.color": INK,
     "text.parse_math": False,  # A dollar sign in a class name is text.
     "svg.fonttype": "none",
@@ -110,18 +117,8 @@ def _figure(chart: Chart) -> Figure:
         artists, names = axes.get_legend_handles_labels()
         handles |= zip(names, artists, strict=True)
     if handles:
-        legend = figure.legend(
-            list(handles.values()),
-            [label.removeprefix(" ") for label in handles],
-            loc="upper left",
-            ncols=math.ceil(len(handles) / legend_rows),
-            frameon=False,
-            borderaxespad=0.1,
-            columnspacing=1.2,
-            handlelength=1.5,
-            handletextpad=0.5,
-            labelspacing=0.4,
-        )
+        texts = [label.removeprefix(" ") for label in handles]
+        legend = figure.legend(list(handles.values()), texts, ncols=math.ceil(len(texts) / legend_rows))
         for handle in legend.legend_handles:
             if isinstance(handle, PathCollection):
                 handle.set_sizes(np.clip(handle.get_sizes(), 22, 70))

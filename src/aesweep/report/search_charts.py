@@ -169,7 +169,8 @@ class SearchCharts:
         layers: list[Layer] = []
         for trials, style in groups:
             if paths := {t.number: drawn for t in _thinned(trials, MOST_LINES) if (drawn := path(t))[0]}:
-                layers.append(replace(style, paths=list(paths.values()), trials=list(paths)))
+                opacity = min(style.opacity, 5 / len(paths) ** 0.5)
+                layers.append(replace(style, paths=list(paths.values()), trials=list(paths), opacity=opacity))
         return layers
 
     def _thinning(self) -> str:

@@ -1,5 +1,6 @@
 """Serving MLflow's UI on this machine alone, with a link that lands on a sweep's runs."""
 
+import logging
 import os
 import socket
 import warnings
@@ -61,6 +62,8 @@ def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> 
             "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root(),
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
+        # The page asks for a cloud link to each artifact first, and MLflow logs every refusal as an error.
+        logging.getLogger("mlflow.server.handlers").addFilter(lambda log: "presigned" not in log.getMessage())
         import uvicorn
 
         # The application's start-up hook only tidies up after MLflow's assistant, through Docker.
