@@ -26,8 +26,8 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PROBES = ("/users/current", "/presigned-download-url")
-"""MLflow's own page tries these, and a server without accounts or cloud storage always refuses."""
+MLFLOWS_OWN = ("/users/current", "/presigned-download-url", "ResizeObserver loop")
+"""Requests that a server without accounts or cloud storage always refuses, and a notice of a late layout."""
 
 
 @pytest.fixture
@@ -43,8 +43,9 @@ def page():
             route.abort()
 
     def listen(said):
-        if said.type == "error" and not said.location["url"].endswith(PROBES):
-            faults.append(f"{said.text} ({said.location['url']})")
+        fault = f"{said.text} ({said.location['url']})"
+        if said.type == "error" and not any(known in fault for known in MLFLOWS_OWN):
+            faults.append(fault)
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
