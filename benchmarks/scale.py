@@ -48,9 +48,7 @@ def main():
             samples = watch(trials, kept or scratch)
             costs.append((samples[-1][1] - samples[0][1]) / trials)
             marks = [max(m for n, _, m in samples if n < trials * q / 4) for q in (1, 2, 3, 4)]
-            print(
-                f"{trials} trials: {costs[-1] * 1000:.0f} ms a trial; MB: {[round(m) for m in marks]}"
-            )
+            print(f"{trials} trials: {costs[-1] * 1000:.0f} ms a trial; MB: {[round(m) for m in marks]}")
     print(f"Time per trial grows {costs[1] / costs[0]:.2f}x.")
 
 

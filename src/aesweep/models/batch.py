@@ -7,7 +7,6 @@ from torch import Tensor
 
 from aesweep.models import noise
 
-
 Cells = tuple[Tensor, Tensor, int]
 """The row and the column, both [N], of each of N values, and the number of rows."""
 
