@@ -149,6 +149,8 @@ class RayLauncher(RemoteLauncher):
         """Whether the actor is still there afterwards."""
         try:
             result, error = self._get(actor.run.remote(ticket.job, node.data(ticket.job.data)))
+            if error:  # A dying node can lose its copy of the data first, which is no fault of the job's.
+                self._get(node.depot.folder.remote())
         except (RayError, OSError) as lost:
             if ticket.may_retry(f"{where}\n{str(lost).strip()}"):
                 self._tickets.put(ticket)
