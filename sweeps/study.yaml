@@ -1,5 +1,5 @@
 # Zelin Zhu's "A Comparative Study of Different Autoencoders Architectures", with a control, seeds and numbers.
-# The four models are in conf/study/. docs/studies.md says which of its conclusions hold.
+# The four models are in conf/study/. See docs/studies.md.
 data: fashion_mnist
 data.batch_size: 64
 trainer.max_epochs: 20
