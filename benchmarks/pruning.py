@@ -15,7 +15,12 @@ from measure import AESWEEP, FASHION_MNIST, measure
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
 
-VARIANTS = {"unpruned": ["sweep.pruner=none"], "pruned": [], "random": ["sweep.sampler=random"]}
+# Pruning is there to try more points in less time: 80 fit in about a third of the time of 48 unpruned.
+VARIANTS = {
+    "unpruned": ["sweep.pruner=none", "sweep.n_trials=48"],
+    "pruned": ["sweep.n_trials=80"],
+    "random": ["sweep.n_trials=80", "sweep.sampler=random"],
+}
 
 
 def progress(results):

@@ -7,7 +7,7 @@ optimizer.lr: 3.0e-3
 trainer.max_epochs: 16
 
 sweep:
-  n_trials: 48
+  n_trials: 80
   reduction: 4 # A quarter of the trials go on after epochs 1 and 4.
   objectives: [val/robust_mse, val/active_units]
   tolerance: 0.05 # The winner has the fewest active units within 5% of the best error.
