@@ -85,6 +85,8 @@ def test_small_codes_are_not_pruned_for_being_small():
         trials.append(Trial(len(trials), {}, "", [Member(0, scores=scores)], 0.0))
         halving.arrive(trials[-1], 1)
     assert [trial.number for trial in halving.losers(1, trials)] == [2, 3, 4, 5]
+    trials[0].state = "PRUNED"
+    assert len(halving.losers(1, trials[1:])) == 3, "a pruned trial gives up its place"
     assert halving.rungs(27) == [1, 3, 9]
 
 

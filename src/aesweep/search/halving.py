@@ -40,14 +40,16 @@ class Halving:
         """Those of `waiting` outside the best 1/`reduction` at this rung, by Pareto layer."""
         if not waiting:
             return []
-        peers = list({trial.number: trial for trial in (*self.arrivals[epoch], *waiting)}.values())
+        arrived = {trial.number: trial for trial in (*self.arrivals[epoch], *waiting)}.values()
+        # One that has ended here must not hold a place, or its part of the front would stay empty.
+        peers = [t for t in arrived if t.state in ("RUNNING", "COMPLETE") or max(t.rungs) > epoch]
         scores = [trial.rungs[epoch] for trial in peers]
         layers, costs = (
             np.array(self.goal.layers(scores)),
             np.array([self.goal.costs(each) for each in scores]),
         )
         # There is always room for each objective's own end of the front.
-        quota = min(len(peers), max(math.ceil(len(peers) / self.spec.reduction), costs.shape[1]))
+        quota = min(len(peers), max(math.ceil(len(arrived) / self.spec.reduction), costs.shape[1]))
         last = np.sort(layers)[quota - 1]
         sure, contested = np.flatnonzero(layers < last), np.flatnonzero(layers == last)
         scaled = (costs - costs.min(0)) / np.maximum(np.ptp(costs, axis=0), 1e-300)
