@@ -27,7 +27,8 @@ def copies(ray):
 
 def test_nodes_without_the_files_get_them_and_a_lost_node_loses_no_trial(ray, gate, reference):
     with Background(*ray.overrides, *GRID, *GATED) as command:
-        assert len(held := gate.held(2)) == len(copies(ray)) == 2
+        held = gate.held(2)
+        assert len(held) == len(copies(ray)) == 2
         ray.tell("kill")
         # Its worker outlives the node by a moment, in which it could still finish the segment.
         until(lambda: not all(Path(f"/proc/{pid}/cwd").exists() for _, pid in held), 60, "its worker to end")
