@@ -64,7 +64,7 @@ def sweep(workdir):
         if file:
             request.add_file(file)
         request.add_overrides(overrides)
-        return api.run(request, quiet=True)
+        return api.ready(request, quiet=True)()
 
     return run
 

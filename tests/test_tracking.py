@@ -3,6 +3,7 @@
 import gzip
 import socket
 import struct
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,7 @@ def test_the_saved_model_is_the_one_that_was_scored(sweep, runs, digits):
 
 
 def test_logging_is_batched_whatever_the_number_of_steps(sweep, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///" + str(Path("other.db").absolute()))
     calls, log_batch = [], MlflowClient.log_batch
 
     def counted(self, run_id, metrics=(), *rest, **options):
@@ -72,6 +74,34 @@ def test_logging_is_batched_whatever_the_number_of_steps(sweep, monkeypatch):
     sweep(*SMALL, "data.batch_size=4")
     assert sum(map(len, calls)) == 3
     assert len(calls) < 12
+
+
+def test_the_embedded_store_holds_what_mlflows_client_would_have_written(sweep, workdir, monkeypatch):
+    def stored(uri):
+        client = MlflowClient(uri)
+        for run in client.search_runs(["1"], "tags.trial != '-1'", order_by=["tags.trial"]):
+            info, data = run.info, run.data
+            curves = {
+                key: [(point.step, point.value) for point in client.get_metric_history(info.run_id, key)]
+                for key in data.metrics
+            }
+            files = [artifact.path for artifact in client.list_artifacts(info.run_id)]
+            facts = info.run_name, info.status, info.user_id, info.lifecycle_stage, bool(info.end_time)
+            yield facts, data.metrics, data.params, data.tags, curves, files
+
+    request = (
+        "name=both",
+        *SMALL,
+        "optimizer.name=sgd",
+        "optimizer.lr=0.1,1e38",
+        "model.output_activation=linear",
+    )
+    assert [trial.state for trial in sweep(*request).trials] == ["COMPLETE", "FAIL"]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", other := f"sqlite:///{workdir}/other.db")
+    sweep(*request)
+    in_bulk = list(stored(f"sqlite:///{workdir}/mlflow.db"))
+    assert len(in_bulk) == 2
+    assert in_bulk == list(stored(other))
 
 
 def test_long_values_and_odd_keys_survive(sweep, runs, workdir):

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,12 +23,13 @@ if TYPE_CHECKING:
     from aesweep.inference.model import Model
 
 
-def run(request: Request, quiet: bool = False) -> Results:
+def ready(request: Request, quiet: bool = False) -> Callable[[], Results]:
+    """Check the request and load all that it needs. The result runs it."""
     plan = Plan(request)
     plan.launcher.warm_up()
     from aesweep.search import run as search  # MLflow takes seconds to import, which the workers now share.
 
-    return search.run(plan, quiet)
+    return partial(search.run, plan, quiet)
 
 
 class FinishedSweep:
@@ -89,7 +90,7 @@ def sweep(
     if "data.path" in given and request.settings.get("data") == "ratings":
         del given["data"]  # Ratings look like any other table.
     request.add_mapping(given | settings | {"sweep.space": space or {}})
-    return FinishedSweep(run(request, quiet))
+    return FinishedSweep(ready(request, quiet)())
 
 
 def _data_settings(data: Any, labels: Any) -> dict[str, Any]:

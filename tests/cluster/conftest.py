@@ -26,7 +26,7 @@ def reference(template, tmp_path_factory):
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         request = Request()
         request.add_overrides(GRID)
-        api.run(request, quiet=True)
+        api.ready(request, quiet=True)()
         return metrics()
 
 

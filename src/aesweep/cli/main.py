@@ -1,6 +1,7 @@
 """Parsing the command line, and turning errors and signals into messages and exit codes."""
 
 import argparse
+import gc
 import signal
 import sys
 from typing import NoReturn
@@ -42,3 +43,5 @@ def main() -> None:
     except KeyboardInterrupt as stop:
         print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)
         sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+    finally:
+        gc.freeze()  # Otherwise Python takes a second to collect its libraries on the way out.

@@ -7,6 +7,7 @@ from typing import Any
 
 from aesweep.config import locations
 from aesweep.errors import AesweepError, ConfigError, suggest
+from aesweep.imports import lasting
 
 EXAMPLES = """examples:
   aesweep train model=sparse data=fashion_mnist model.code_size=16
@@ -68,7 +69,9 @@ def _run(arguments: argparse.Namespace) -> None:
     elif arguments.detach:
         _detach(Plan(request))
     else:
-        print_outcome(api.run(request))
+        with lasting():
+            run = api.ready(request)
+        print_outcome(run())
 
 
 def _detach(plan: Any) -> None:

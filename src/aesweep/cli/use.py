@@ -1,9 +1,10 @@
 """The commands that use a trained model."""
 
 import argparse
-import gc
 import sys
 from typing import Any
+
+from aesweep.imports import lasting
 
 MODEL = "a sweep's name (its winner), NAME/TRIAL, an MLflow model URI or an exported folder"
 SAMPLES = "a table, a .npy or .npz file, an image or a folder of images"
@@ -49,10 +50,8 @@ def add_commands(commands: Any) -> None:
 def _use(arguments: argparse.Namespace, run: Any) -> None:
     import aesweep
 
-    gc.disable()  # Importing PyTorch makes a million objects and no garbage.
-    model = aesweep.load(arguments.model)
-    gc.freeze()
-    gc.enable()
+    with lasting():
+        model = aesweep.load(arguments.model)
     from aesweep.models.matmul import choose_library
 
     choose_library()  # It holds for the whole process, so a Python caller's is left alone.

@@ -20,7 +20,8 @@ ACTIVATIONS: dict[str, Function] = {
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
 }
-
+HIDDEN_ACTIVATIONS: dict[str, Function] = ACTIVATIONS | {"relu": torch.relu_}
+"""For a layer's fresh output, which may be overwritten to keep it in the cache."""
 
 HE = 6**0.5
 """The gain that keeps a signal's size through a layer and its ReLU (He et al., 2015)."""

@@ -14,6 +14,8 @@ State = Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:
     """Of the keys that all have: seeds at different epochs may not all have been scored in full."""
+    if len(scores) == 1:
+        return {key: float(value) for key, value in scores[0].items()}
     shared = [key for key in scores[0] if all(key in each for each in scores)] if scores else []
     return {key: statistics.fmean(each[key] for each in scores) for key in shared}
 

@@ -13,14 +13,15 @@ from typing import Any
 
 import yaml
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, ViewType
+from mlflow.entities import Metric, Param, Run, RunInfo, ViewType
 
 from aesweep.config.compose import flatten
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_store import experiment_id, tracking_uri
+from aesweep.tracking.mlflow_store import is_embedded, open_experiment, tracking_uri
 from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags
+from aesweep.tracking.mlflow_writers import EmbeddedWriter, Writer
 
 STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "KILLED", "FAIL": "FAILED"}
 STANDINGS = ("front", "finalist", "winner")
@@ -32,18 +33,22 @@ Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 class _Copy:
     """How far a run has got."""
 
-    id: str
+    run: RunInfo
     status: str = "RUNNING"
     revision: int = 0
     epochs: int = 0
     standings: frozenset[str] = frozenset()
     deleted: bool = False
 
+    @property
+    def id(self) -> str:
+        return str(self.run.run_id)
+
     @classmethod
     def of(cls, run: Run) -> "_Copy":
         tags = run.data.tags
         return cls(
-            run.info.run_id,
+            run.info,
             run.info.status,
             int(tags.get("aesweep.revision", 0)),
             int(tags.get("aesweep.epochs", 0)),
@@ -56,7 +61,9 @@ class MlflowRuns:
     def __init__(self, folder: SweepFolder) -> None:
         self.folder, self.ledger, self.sweep = folder, folder.ledger, folder.ledger.sweep()
         self.client = MlflowClient(tracking_uri())
-        self.experiment = experiment_id(self.client, folder.name)
+        experiment = open_experiment(self.client, folder.name)
+        self.experiment = str(experiment.experiment_id)
+        self.writer = (EmbeddedWriter if is_embedded() else Writer)(self.client, experiment)
         self.copies = {int(run.data.tags["trial"]): _Copy.of(run) for run in self._runs()}
         self.ledger.add_run_ids({number: copy.id for number, copy in self.copies.items()})
         self.new_ids: dict[int, str] = {}
@@ -77,9 +84,9 @@ class MlflowRuns:
 
     def run_of(self, number: int, name: str, started: float) -> _Copy:
         if number not in self.copies:
-            tags = self.common_tags | {"trial": str(number)}
-            run = self.client.create_run(self.experiment, int(started * 1000), tags, name[:LONGEST_NAME])
-            self.copies[number], self.new_ids[number] = _Copy(run.info.run_id), run.info.run_id
+            tags = as_tags(self.common_tags | {"trial": number})
+            run = self.writer.create(name[:LONGEST_NAME], int(started * 1000), tags)
+            self.copies[number], self.new_ids[number] = _Copy(run), run.run_id
         return self.copies[number]
 
     def sync(self, trial: Trial) -> None:
@@ -91,10 +98,10 @@ class MlflowRuns:
             params: list[Param] = []
             if not copy.revision:
                 config = self.ledger.config(trial.number)
-                self.log_config(copy.id, config)
+                self.log_config(copy.run, config)
                 params = as_params(flatten(config) | trial.point)
             if trial.state != "RUNNING":
-                self.log_ending(copy.id, trial)
+                self.log_ending(copy.run, trial)
             curve = self.ledger.curve(trial, after=copy.epochs)
             epochs = int(curve[-1]["epoch"]) if curve else copy.epochs
             # The time stamp is fixed, because MLflow ignores an exact repeat of a point.
@@ -104,25 +111,21 @@ class MlflowRuns:
             metrics += self._final_metrics(trial, stamp, epochs)
             tags = {"state": trial.state, "family": trial.family, "aesweep.revision": trial.revision}
             tags |= {"aesweep.epochs": epochs} | ({"cause": trial.short_cause} if trial.cause else {})
-            # MLflow splits a long batch, and the tags must not arrive before the metrics that they count.
-            if len(metrics) > 800:
-                self.client.log_batch(copy.id, metrics)
-                metrics = []
-            self.client.log_batch(copy.id, metrics, params, as_tags(tags))
+            self.writer.log(copy.run, as_tags(tags), metrics, params)
             copy.revision, copy.epochs = trial.revision, epochs
         if copy.status != status:
             self.set_status(copy, status, stamp)
 
-    def log_config(self, run_id: str, config: Mapping[str, Any]) -> None:
+    def log_config(self, run: RunInfo, config: Mapping[str, Any]) -> None:
         # Without the null name, each rerun would be named "config" after its file, and clash with the last.
         text = yaml.dump({"name": None, **config}, Dumper=Dumper, sort_keys=False, allow_unicode=True)
-        self.client.log_text(run_id, text, "config.yaml")
+        self.writer.attach_text(run, "config.yaml", text)
 
-    def log_ending(self, run_id: str, trial: Trial) -> None:
+    def log_ending(self, run: RunInfo, trial: Trial) -> None:
         if trial.cause:
-            self.client.log_text(run_id, trial.cause, "failure.txt")
+            self.writer.attach_text(run, "failure.txt", trial.cause)
         elif (picture := self.folder.picture(trial.number)).exists():
-            self.client.log_artifact(run_id, str(picture))
+            self.writer.attach(run, picture)
 
     def _final_metrics(self, trial: Trial, stamp: int, epochs: int) -> list[Metric]:
         """MLflow's table shows a metric's last point, which must be the saved model's."""
@@ -133,13 +136,11 @@ class MlflowRuns:
         return best + as_metrics(trial.test_scores, stamp, epochs)
 
     def set_status(self, copy: _Copy, status: str, stamp: int) -> None:
-        if status == "RUNNING":
-            self.client.update_run(copy.id, status)
-        else:
-            self.client.set_terminated(copy.id, status, stamp)
+        self.writer.set_status(copy.run, status, stamp)
         copy.status = status
 
     def flush(self) -> None:
+        self.writer.flush()
         if self.new_ids:
             self.ledger.add_run_ids(self.new_ids)
             self.new_ids = {}
@@ -154,12 +155,12 @@ class MlflowRuns:
             standings = frozenset(name for name in STANDINGS if number in numbers[name])
             if standings != copy.standings and not copy.deleted:
                 changes = {name: str(name in standings).lower() for name in standings ^ copy.standings}
-                self.client.log_batch(copy.id, tags=as_tags(changes))
+                self.writer.log(copy.run, as_tags(changes))
                 copy.standings = standings
 
     def close(self) -> None:
         """Runs that are still open were interrupted. Resuming opens them again."""
         for copy in self.copies.values():
             if copy.status == "RUNNING" and not copy.deleted:
-                self.client.set_tag(copy.id, "state", "INTERRUPTED")
+                self.writer.log(copy.run, as_tags({"state": "INTERRUPTED"}))
                 self.set_status(copy, "KILLED", int(time.time() * 1000))

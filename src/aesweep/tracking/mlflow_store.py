@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Experiment
 from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 from sqlalchemy import NullPool, create_engine
 
@@ -75,14 +76,13 @@ def _follow_move(database: Path) -> None:
             db.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (here, HOME_TAG))
 
 
-def experiment_id(client: MlflowClient, name: str) -> str:
+def open_experiment(client: MlflowClient, name: str) -> Experiment:
     """The sweep's experiment, created or taken out of the bin as needed."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return str(
-            client.create_experiment(name, tags=tags | ({HOME_TAG: artifact_root()} if is_embedded() else {}))
-        )
+        tags |= {HOME_TAG: artifact_root()} if is_embedded() else {}
+        return client.get_experiment(client.create_experiment(name, tags=tags))
     if experiment.lifecycle_stage != "active":
         client.restore_experiment(experiment.experiment_id)
-    return str(experiment.experiment_id)
+    return experiment

@@ -48,8 +48,8 @@ def publish(runs: MlflowRuns, results: Results) -> None:
     }
     tags["mlflow.note.content"] = _description(Verdict.of(results))
     client.log_batch(run.id, as_metrics(scores | baselines, stamp, len(results.trials)), tags=as_tags(tags))
-    runs.log_config(run.id, results.folder.ledger.config(winner.number))
-    runs.log_ending(run.id, winner)
+    runs.log_config(run.run, results.folder.ledger.config(winner.number))
+    runs.log_ending(run.run, winner)
     client.log_artifact(run.id, str(results.folder.table))
     log_winner(client, run.id, results)
 

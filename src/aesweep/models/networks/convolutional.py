@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
-from aesweep.models.layers import ACTIVATIONS, Conv, Linear, UpConv
+from aesweep.models.layers import HIDDEN_ACTIVATIONS, Conv, Linear, UpConv
 from aesweep.models.networks.base import Layout, Network
 
 
@@ -26,7 +26,7 @@ class Convolutional(Network):
         if not spec.hidden:
             raise ConfigError("A convolutional network needs channels in model.hidden, such as [32,64].")
         self.members, self.code_offset = members, layout.code_offset
-        self.activation = ACTIVATIONS[spec.activation]
+        self.activation = HIDDEN_ACTIVATIONS[spec.activation]
         colours, height, width = self.shape = layout.domain.shape
         self.channels = (colours, *spec.hidden)
         self.sizes = [(-(-height // 2**n), -(-width // 2**n)) for n in range(len(self.channels))]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
-from aesweep.models.layers import ACTIVATIONS, HE, Linear, Transposed
+from aesweep.models.layers import HE, HIDDEN_ACTIVATIONS, Linear, Transposed
 from aesweep.models.networks.base import Layout, Network
 
 
@@ -28,7 +28,7 @@ class Dense(Network):
         spec, members = layout.spec, layout.members
         if spec.tied and layout.heads > 1:
             raise ConfigError("A variational encoder has two outputs a unit, so model.tied cannot mirror it.")
-        self.activation = ACTIVATIONS[spec.activation]
+        self.activation = HIDDEN_ACTIVATIONS[spec.activation]
         sizes = (layout.domain.features, *spec.hidden)
         self.down = _stack(members, (*sizes, layout.width * layout.heads))
         self.up: list[Linear | Transposed] = (
