@@ -23,9 +23,14 @@ class Measurement:
     output: str
 
 
+def environment():
+    """One in which `peers` can be imported."""
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
+    return os.environ | {"PYTHONPATH": path}
+
+
 def measure(command, folder=None):
     """Runs in `folder`, or in a temporary one."""
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parent)]))
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
@@ -33,11 +38,11 @@ def measure(command, folder=None):
             cwd=folder or scratch,
             stdout=log,
             stderr=log,
-            env=os.environ | {"PYTHONPATH": path},
+            env=environment(),
         )
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
-                code = process.wait(2)
+                code = process.wait(5 if time.perf_counter() - start > 20 else 2)
                 break
             with contextlib.suppress(psutil.NoSuchProcess):
                 peak = max(

@@ -40,9 +40,10 @@ def main():
         ("aesweep", ours, trials),
         ("hand-tuned", theirs, pd.DataFrame(json.loads(theirs[-1].output.splitlines()[-1]))),
     ):
+        table["val/robust_mse"] = (table["val/mse"] + table["val/noisy_mse"]) / 2
         errors = ", ".join(
             f"{key} best {table[key].min():.4f} median {table[key].median():.4f}"
-            for key in ("val/mse", "val/noisy_mse")
+            for key in ("val/mse", "val/noisy_mse", "val/robust_mse")
         )
         print(f"{name}: {max(run.gigabytes for run in runs):.2f} GB, {errors}")
     print(f"aesweep {seconds:.1f} s, hand-tuned {peer_seconds:.1f} s: {peer_seconds / seconds:.2f}x")

@@ -108,7 +108,7 @@ def measure(workers, options):
     request.add_overrides([f"launcher._target_={__name__}.Simulated", f"+launcher.rounds={options.rounds}"])
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(Path(scratch)):
         try:
-            api.run(request, quiet=True)
+            api.ready(request, quiet=True)()
         except Enough as enough:
             return *enough.args, len(SweepFolder(f"w{workers}").ledger.trials())
     raise AssertionError("The sweep ended before the measurement did.")

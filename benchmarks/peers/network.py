@@ -22,6 +22,15 @@ class Autoencoder(nn.Module):
             *layers(sizes[::-1])[:-1], nn.Sigmoid() if self.images else nn.Identity()
         )
 
+    @torch.no_grad()
+    def start_at(self, mean):
+        """aesweep's first weights and centred input, which learn faster than PyTorch's defaults."""
+        for layer in (*self.encoder[:-2:2], *self.decoder[:-2:2]):
+            nn.init.kaiming_uniform_(layer.weight)
+        self.encoder[-2].bias.add_(1)
+        self.decoder[-2].bias.copy_(mean.logit(0.01) if self.images else mean)
+        self.encoder.register_forward_pre_hook(lambda _, inputs: inputs[0] - mean)
+
     def corrupt(self, x, factor):
         noisy = torch.add(x, torch.randn_like(x), alpha=factor)
         return noisy.clamp_(0, 1) if self.images else noisy
