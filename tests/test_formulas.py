@@ -10,7 +10,7 @@ from torch import distributions
 from torchmetrics.functional.image import peak_signal_noise_ratio, structural_similarity_index_measure
 from training_kit import make_dataset, random_batch, spec, train, untrained
 
-from aesweep.models.layers import ACTIVATIONS
+from aesweep.models.layers import ACTIVATIONS, UpConv
 from aesweep.models.penalties import Trace
 from aesweep.models.weights import restore
 from aesweep.training import jobs
@@ -22,6 +22,16 @@ def penalty_of(model, batch):
     return (
         model.training_loss(batch, LATE) - (model(batch.inputs[None]) - batch.inputs).square().mean()
     ).item()
+
+
+@pytest.mark.parametrize("outputs", [1, 3, 8])
+def test_upsampling_is_each_members_transposed_convolution(outputs):
+    layer, maps = UpConv(2, 5, outputs, (7, 6)), torch.randn(3, 2, 5, 4, 3)
+    expected = [
+        torch.conv_transpose2d(maps[:, n], layer.weight[n], layer.bias[n], stride=2, padding=1)
+        for n in (0, 1)
+    ]
+    torch.testing.assert_close(layer(maps.flatten(1, 2)), torch.cat(expected, 1)[..., :7, :])
 
 
 @pytest.mark.parametrize("layer", ["code", "hidden1"])

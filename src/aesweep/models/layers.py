@@ -25,6 +25,8 @@ HIDDEN_ACTIVATIONS: dict[str, Function] = ACTIVATIONS | {"relu": torch.relu_}
 
 HE = 6**0.5
 """The gain that keeps a signal's size through a layer and its ReLU (He et al., 2015)."""
+FEW_CHANNELS = 4
+"""A transposed convolution to this few, as to an image's colours, leaves most of a vector unit idle."""
 
 
 def _uniform(*shape: int, fan_in: int, gain: float = 1.0) -> nn.Parameter:
@@ -67,7 +69,7 @@ class Conv(nn.Module):
         self.bias = _uniform(members, outputs, fan_in=9 * inputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+        weight = self.weight.flatten(0, 1).to(memory_format=torch.channels_last)
         return F.conv2d(x, weight, self.bias.flatten(), self.stride, 1, groups=len(self.weight))
 
 
@@ -81,6 +83,17 @@ class UpConv(nn.Module):
         self.bias = _uniform(members, outputs, fan_in=4 * inputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight.flatten(0, 1).contiguous(memory_format=torch.channels_last)
-        doubled = F.conv_transpose2d(x, weight, self.bias.flatten(), 2, 1, groups=len(self.weight))
+        doubled = self._by_subpixels(x) if self.weight.shape[2] <= FEW_CHANNELS else self._transposed(x)
         return doubled if doubled.shape[2:] == self.size else doubled[..., : self.size[0], : self.size[1]]
+
+    def _transposed(self, x: Tensor) -> Tensor:
+        weight = self.weight.flatten(0, 1).to(memory_format=torch.channels_last)
+        return F.conv_transpose2d(x, weight, self.bias.flatten(), 2, 1, groups=len(self.weight))
+
+    def _by_subpixels(self, x: Tensor) -> Tensor:
+        """The same, as a 3 x 3 convolution with a channel for each pixel of a 2 x 2 block."""
+        members, inputs, outputs = self.weight.shape[:3]
+        taps = F.pad(self.weight, (1, 1, 1, 1)).view(members, inputs, outputs, 3, 2, 3, 2).flip(3, 5)
+        weight = taps.permute(0, 2, 4, 6, 1, 3, 5).flatten(0, 3).to(memory_format=torch.channels_last)
+        bias = self.bias[..., None].expand(-1, -1, 4).flatten()
+        return F.pixel_shuffle(F.conv2d(x, weight, bias, 1, 1, groups=members), 2)

@@ -42,7 +42,7 @@ class Convolutional(Network):
     def _maps(self, x: Tensor, shape: tuple[int, ...]) -> Tensor:
         """[K or 1, B, C * H * W] -> [B, K * C, H, W]"""
         x = x.expand(self.members, -1, -1).transpose(0, 1).reshape(-1, self.members * shape[0], *shape[1:])
-        return x.contiguous(memory_format=torch.channels_last)
+        return x.to(memory_format=torch.channels_last)
 
     def _by_member(self, maps: Tensor) -> Tensor:
         """[B, K * C, H, W] -> [K, B, C, H, W]"""
