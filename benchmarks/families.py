@@ -57,7 +57,7 @@ def compare(family, data, repeats, worker, peer, folder):
     dataset, spec = prepare(plan.source, folder), plan.sample_specs[0]
 
     def ours(spec):
-        return worker.run(Segment(dataset.folder, [spec], None, 0, 1), None, joblib.cpu_count())[0]
+        return worker.run(Segment(dataset.folder, [spec], None, 0, 1), None, joblib.cpu_count)[0]
 
     weights = ours(replace(spec, trainer=replace(spec.trainer, steps_per_epoch=10))).checkpoint.weights
     size = sum(array.size for name, array in weights.items() if not name.endswith("centre"))

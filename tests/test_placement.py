@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,39 @@ def test_workers_share_out_the_visible_gpus(gpus, workers, devices, firsts, memo
 
 
 @dataclass(frozen=True)
+class AwaitThreads(Job):
+    """Creates the file `data` once it has `count` threads."""
+
+    count: int
+
+    def run(self, place):
+        import torch
+
+        for _ in range(600):
+            place.beat()
+            if torch.get_num_threads() == self.count:
+                return self.data.touch()
+            time.sleep(0.05)
+        raise TimeoutError
+
+
+@dataclass(frozen=True)
+class AwaitFile(Job):
+    def run(self, place):
+        while not self.data.exists():
+            time.sleep(0.05)
+
+
+def test_an_idle_workers_cores_go_to_the_busy_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 6)
+    with contextlib.closing(Local(workers=2).start(tmp_path, "cpu")) as launcher:
+        launcher.submit(AwaitFile(tmp_path / "shared"))
+        launcher.submit(AwaitThreads(tmp_path / "shared", 3)).result()
+        launcher.submit(AwaitThreads(tmp_path / "alone", 6)).result()
+    assert (tmp_path / "shared").exists() and (tmp_path / "alone").exists()
+
+
+@dataclass(frozen=True)
 class InsideSlurm(Job):
     """Leaves the worker as one that srun started would be."""
 
@@ -51,8 +85,8 @@ def test_lightning_ignores_the_slurm_job_around_it(sweep):
     folder = SweepFolder("plain")
     Path("hpc_ckpt_1.ckpt").write_text("not a checkpoint")
     with contextlib.closing(Team(hang_timeout=300)) as team:
-        team.run(InsideSlurm(Path()), None, 1)
-        (outcome,) = team.run(Segment(folder.dataset().folder, [TrialSpec()], None, 0, 2), None, 1)
+        team.run(InsideSlurm(Path()), None, lambda: 1)
+        (outcome,) = team.run(Segment(folder.dataset().folder, [TrialSpec()], None, 0, 2), None, lambda: 1)
     assert outcome.picture is not None
     assert outcome.scores["val/mse"] == pytest.approx(folder.ledger.trial(0).scores["val/mse"], rel=1e-4)
 
@@ -81,10 +115,10 @@ def test_a_job_is_claimed_once_and_keeps_its_arrays(tmp_path):
     mailbox = Mailbox(tmp_path / "mail")
     mailbox.create()
     weights = {"strided": np.arange(6.0).reshape(2, 3).T, "step": np.array(3, np.float32)}
-    mailbox.post("1", Segment(tmp_path, [TrialSpec()], [Checkpoint(weights)], 1, 2, peers=3))
+    mailbox.post("1", Segment(tmp_path, [TrialSpec()], [Checkpoint(weights)], 1, 2))
     assert (mailbox.claim("a"), mailbox.claim("b")) == ("1", None)
     job = mailbox.job("1", "a")
-    assert (job.data, job.specs, job.seconds, job.peers) == (tmp_path, [TrialSpec()], np.inf, 3)
+    assert (job.data, job.specs, job.seconds, job.stop) == (tmp_path, [TrialSpec()], np.inf, 2)
     for name, array in weights.items():
         np.testing.assert_array_equal(job.checkpoints[0].weights[name], array, strict=True)
     mailbox.reply("1", "a", (None, DataError("gone")))

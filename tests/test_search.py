@@ -7,8 +7,10 @@ import pytest
 from test_config import plan
 
 from aesweep.errors import ConfigError
+from aesweep.search.cohorts import Entry, Queue
 from aesweep.search.halving import Halving
 from aesweep.search.proposer import Proposer
+from aesweep.spec import TrialSpec
 from aesweep.store.records import Member, Trial
 from aesweep.tracking.optuna_study import sqlite_url
 
@@ -88,6 +90,18 @@ def test_small_codes_are_not_pruned_for_being_small():
     trials[0].state = "PRUNED"
     assert len(halving.losers(1, trials[1:])) == 3, "a pruned trial gives up its place"
     assert halving.rungs(27) == [1, 3, 9]
+
+
+def test_the_first_survivors_go_on_at_once_and_later_ones_wait_for_a_full_cohort():
+    def survivor():
+        trial = Trial(0, {}, "", [Member(0, epoch=1)], 0.0, rungs={1: {}})
+        return Entry(trial, trial.members[0], TrialSpec(), rungs=[1, 3], limit=3)
+
+    queue, taken = Queue(), []
+    for _ in range(4):
+        queue.add([survivor()])
+        taken.append(len(queue.take_full()))
+    assert taken == [1, 0, 0, 3]
 
 
 def test_a_grid_finds_the_right_winner_and_only_finalists_see_the_test_split(sweep):

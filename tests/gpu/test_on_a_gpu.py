@@ -89,6 +89,6 @@ def test_a_checkpoint_from_a_gpu_continues_and_loads_on_a_cpu(images):
 def test_two_gpus_train_what_one_does(images):
     with contextlib.closing(Team(hang_timeout=300)) as team:
         shared = team.run(
-            Segment(images.folder, specs_of(MODELS["sparse"], devices=2), None, 0, EPOCHS), 0, 2
+            Segment(images.folder, specs_of(MODELS["sparse"], devices=2), None, 0, EPOCHS), 0, lambda: 2
         )
     assert_same(shared, train(images, specs_of(MODELS["sparse"]), gpu=0), rel=1e-2)

@@ -39,7 +39,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _print_rung_leaders(results: "Results") -> None:
-    """Survivors wait for full cohorts, so a pruned search can be well along before any trial is complete."""
+    """Until a trial is complete, the rungs are all there is to show."""
     from aesweep.cli.summary import print_table
     from aesweep.store.results import LEADERS
 

@@ -1,7 +1,9 @@
 """Worker processes on this machine: one a core, or one a GPU."""
 
+import math
 import queue
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,9 @@ from aesweep.launchers import process
 from aesweep.launchers.base import Launcher, LauncherSpec
 from aesweep.launchers.team import Team
 from aesweep.training.jobs import Gpus, Job, Result
+
+PAUSE_SECONDS = 0.5
+"""A worker that has had no job for this long lends its cores to the others."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +51,7 @@ class LocalLauncher(Launcher):
         self.workers = spec.workers or (1 if accelerator == "mps" else seats)
         self.gpu_memory = min(gpus) // -(-self.workers // seats) if gpus else None
         self._workers += [Team(spec.hang_timeout) for _ in range(self.workers - 1)]
+        self._busy_until = dict.fromkeys(self._workers, 0.0)
         for number, worker in enumerate(self._workers):
             gpu = number % seats * devices if gpus else None
             self._threads.append(threading.Thread(target=self._tend, args=(worker, gpu), daemon=True))
@@ -54,12 +60,16 @@ class LocalLauncher(Launcher):
     def _tend(self, worker: Team, gpu: int | None) -> None:
         while item := self._jobs.get():
             job, future = item
-            # A job that will have the machine to itself, such as a single run, takes the idle cores too.
-            threads = max(1, self._cores // min(self.workers, job.peers or self.workers))
+            self._busy_until[worker] = math.inf
             try:
-                future.set_result(worker.run(job, gpu, threads))
+                future.set_result(worker.run(job, gpu, self._cores_each))
             except Exception as error:
                 future.set_exception(error)
+            self._busy_until[worker] = time.monotonic() + PAUSE_SECONDS
+
+    def _cores_each(self) -> int:
+        now = time.monotonic()
+        return max(1, self._cores // sum(until > now for until in self._busy_until.values()))
 
     def submit(self, job: Job[Result]) -> Future[Result]:
         future: Future[Result] = Future()

@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -32,6 +32,8 @@ _ENVIRONMENT = {
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
 _START_SECONDS = 300
+Threads = Callable[[], int]
+"""How many threads a job may use now. It is asked again whenever the job makes progress."""
 
 
 @contextlib.contextmanager
@@ -83,15 +85,17 @@ class Worker:
         self._hang_timeout = hang_timeout
         self._process: BaseProcess | None = None
         self._closed = False
+        self._threads = _CONTEXT.RawValue("i", 1)
 
-    def run(self, job: Job[Result], gpu: int | None, threads: int, **rank: Any) -> Result:
+    def run(self, job: Job[Result], gpu: int | None, threads: Threads, **rank: Any) -> Result:
         """`rank` holds the further fields of a `Rank`."""
         try:
             if self._process is None or not self._process.is_alive():
                 self._start()
-            self._line.send((job, gpu, threads, rank))
+            self._threads.value = threads()
+            self._line.send((job, gpu, rank))
             while (reply := self._receive(self._hang_timeout)) is None:
-                pass
+                self._threads.value = threads()
         except TimeoutError:
             self._kill()
             raise WorkerLost(
@@ -110,14 +114,14 @@ class Worker:
         """Run a short job whose failure is the user's to mend."""
         try:
             with contextlib.suppress(WorkerLost):  # Once may be no fault of the job's.
-                return self.run(job, None, 1)
-            return self.run(job, None, 1)
+                return self.run(job, None, lambda: 1)
+            return self.run(job, None, lambda: 1)
         except (WorkerLost, JobFailed) as error:
             raise AesweepError(f"Cannot build the model. {error}") from None
 
     def _start(self) -> None:
         self._line, far_end = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(target=_serve, args=(far_end,), name="aesweep-worker")
+        process = _CONTEXT.Process(target=_serve, args=(far_end, self._threads), name="aesweep-worker")
         with _starting(), far_end:
             if self._closed:
                 raise EOFError
@@ -162,16 +166,21 @@ def attempt(job: Job[Result], place: Place) -> tuple[Result | None, Exception | 
         return None, JobFailed(traceback.format_exc().strip())
 
 
-def _serve(line: Connection) -> None:
+def _serve(line: Connection, threads: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    import aesweep.training.preload  # noqa: F401
+    from aesweep.training import preload  # noqa: F401
+    from aesweep.training.runtime import use_threads
+
+    def beat() -> None:
+        line.send(None)
+        use_threads(threads.value)
 
     with contextlib.suppress(EOFError, OSError):
         line.send(None)
         while True:
-            job, gpu, threads, rank = line.recv()
-            place = (Rank if rank else Place)(gpu, threads, beat=lambda: line.send(None), **rank)
+            job, gpu, rank = line.recv()
+            place = (Rank if rank else Place)(gpu, threads.value, beat, **rank)
             line.send(attempt(job, place))
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from aesweep.launchers.base import WorkerLost
-from aesweep.launchers.process import Worker
+from aesweep.launchers.process import Threads, Worker
 from aesweep.training.jobs import Job, Result, Segment
 
 CAUSE_SECONDS = 1.0
@@ -20,7 +20,7 @@ class Team:
         self._workers = [Worker(hang_timeout)]
         self._closed, self._lock = False, threading.Lock()
 
-    def run(self, job: Job[Result], gpu: int | None, threads: int) -> Result:
+    def run(self, job: Job[Result], gpu: int | None, threads: Threads) -> Result:
         ranks = job.specs[0].trainer.devices if isinstance(job, Segment) else 1
         if ranks == 1:
             return self._workers[0].run(job, gpu, threads)
@@ -29,9 +29,9 @@ class Team:
                 raise WorkerLost("The launcher has closed.")
             self._workers += [Worker(self._hang_timeout) for _ in range(ranks - len(self._workers))]
         with tempfile.TemporaryDirectory(prefix="aesweep-") as folder, ThreadPoolExecutor(ranks) as pool:
-            each, meeting = max(1, threads // ranks), Path(folder) / "ranks"
+            each, meeting = max(1, threads() // ranks), Path(folder) / "ranks"
             runs = [
-                pool.submit(worker.run, job, gpu, each, number=number, meeting=meeting)
+                pool.submit(worker.run, job, gpu, lambda: each, number=number, meeting=meeting)
                 for number, worker in enumerate(self._workers[:ranks])
             ]
             with contextlib.ExitStack() as on_error:

@@ -24,13 +24,16 @@ def share(members: int, workers: int, adaptive: bool) -> int:
     return math.ceil(max(each / ROUNDS, min(each / 2, EFFICIENT)) if adaptive else each)
 
 
-def capacity(footprint: Footprint, gpu_memory: int | None) -> int:
-    """How many such members one worker should train at once."""
+def capacity(footprint: Footprint, gpu_memory: int | None, prunes: bool = False) -> int:
+    """How many such members one worker should train at once.
+
+    On a CPU the second half of a large network's cohort gains little, and survivors would wait long for it.
+    """
     if not footprint.fuses:
         return 1
     values = footprint.activations + 4 * footprint.parameters
     if gpu_memory is None:
-        return max(1, min(CPU_MEMBERS, CPU_VALUES // values))
+        return max(1, min(CPU_MEMBERS, CPU_VALUES // (2 if prunes else 1) // values))
     return max(1, min(GPU_MEMBERS, gpu_memory // (GPU_BYTES_PER_VALUE * values)))
 
 
@@ -72,6 +75,8 @@ class Entry:
 class Queue:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self._furthest = 0
+        """The latest epoch from which a cohort has gone on."""
 
     def add(self, entries: Iterable[Entry]) -> None:
         self.entries = [entry for entry in (*self.entries, *entries) if entry.alive]
@@ -85,14 +90,21 @@ class Queue:
 
     def _take(self, cohort: Sequence[Entry]) -> list[Entry]:
         taken = set(cohort)
+        self._furthest = max([self._furthest, *(entry.member.epoch for entry in cohort)])
         self.entries = [entry for entry in self.entries if entry not in taken]
         return list(cohort)
 
     def take_full(self) -> list[Entry]:
-        """The most advanced cohort that has nothing to gain from waiting: it is full, or between rungs."""
-        ripe = [g for g in self._groups() if len(g) >= g[0].limit or (g[0].member.epoch and not g[0].at_rung)]
-        group = max(ripe, key=lambda group: group[0].member.epoch, default=[])
+        """The most advanced cohort that should not wait."""
+        group = max(
+            filter(self._is_ripe, self._groups()), key=lambda group: group[0].member.epoch, default=[]
+        )
         return self._take(group[: group[0].limit] if group else [])
+
+    def _is_ripe(self, group: Sequence[Entry]) -> bool:
+        """Full, between rungs, or the first to pass its rung, so that the user has a trained model early."""
+        first = group[0]
+        return len(group) >= first.limit or first.member.epoch > (self._furthest if first.at_rung else 0)
 
     def new(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.member.epoch]

@@ -44,7 +44,6 @@ class Coordinator:
         self.trials = Trials(plan, folder, self._limit, changed)
         self.sweep, self.queue = self.trials.sweep, self.trials.queue
         self.flight: dict[Future[Any], Callable[[Future[Any]], None]] = {}
-        self.training = 0
         self.searching = True
         self.failed_before = sum(trial.state == "FAIL" for trial in self.trials.all)
         self.origin = time.monotonic() - self.sweep.seconds
@@ -63,7 +62,9 @@ class Coordinator:
     def _limit(self, spec: TrialSpec) -> int:
         samples = zip(self.plan.sample_specs, self.footprints, strict=True)
         alike = [footprint for sample, footprint in samples if sample.model.network == spec.model.network]
-        fits = min(capacity(footprint, self.launcher.gpu_memory) for footprint in alike or self.footprints)
+        fits = min(
+            capacity(each, self.launcher.gpu_memory, self.plan.prunes) for each in alike or self.footprints
+        )
         if self.plan.launcher.cohort_size and not spec.trainer.callbacks:
             return self.plan.launcher.cohort_size
         adaptive = self.proposer.learns or self.plan.prunes
@@ -123,7 +124,6 @@ class Coordinator:
 
     def _submit(self, cohort: list[Entry]) -> None:
         checkpoints = self.trials.checkpoints(cohort)
-        self.training += len(cohort)
         segment = Segment(
             self.dataset.folder,
             [entry.spec for entry in cohort],
@@ -131,12 +131,10 @@ class Coordinator:
             start=cohort[0].member.epoch,
             stop=min(entry.stop for entry in cohort),
             seconds=self.plan.launcher.segment_seconds,
-            peers=None if self._may_ask() else self.training + len(self.queue.entries),
         )
         self.flight[self.launcher.submit(segment)] = partial(self._collect, cohort)
 
     def _collect(self, cohort: list[Entry], future: Future[Any]) -> None:
-        self.training -= len(cohort)
         error = future.exception()
         if error is None:
             self.trials.advance(cohort, future.result())
@@ -184,7 +182,7 @@ class Coordinator:
         for trial in ranked:
             if members := [member for member in trial.finished_members if not member.test]:
                 weights = [self.folder.load(trial, member).weights for member in members]
-                job = Test(self.dataset.folder, self.trials.spec(trial), weights, peers=len(ranked))
+                job = Test(self.dataset.folder, self.trials.spec(trial), weights)
                 self._chore(job, partial(self._tested, trial, members))
         self._work()
         with self.trials.changing():

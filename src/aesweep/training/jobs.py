@@ -32,8 +32,6 @@ class Place:
 class Job(ABC, Generic[Result]):
     data: Path
     """The prepared data set's folder."""
-    peers: int | None = field(default=None, kw_only=True)
-    """If known, the most jobs that will run at once with this one among them."""
 
     @abstractmethod
     def run(self, place: Place) -> Result: ...

@@ -11,9 +11,14 @@ from aesweep.models.matmul import choose_library
 from aesweep.training.jobs import Place
 
 
+def use_threads(count: int) -> None:
+    if count != torch.get_num_threads():  # Setting it empties oneDNN's cache of kernels.
+        torch.set_num_threads(count)
+
+
 def settle(place: Place, accelerator: str = "auto") -> torch.device:
     """Apply the place's thread count, silence Lightning's notices, and choose the device."""
-    torch.set_num_threads(place.threads)
+    use_threads(place.threads)
     # Adam's moments for an idle unit decay into denormal numbers, which are many times slower to multiply.
     torch.set_flush_denormal(True)
     for library in ("pytorch_lightning", "lightning_fabric"):

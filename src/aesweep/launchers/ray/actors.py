@@ -33,13 +33,13 @@ class Worker:
     def prepare(self, code: str) -> None:
         """Load PyTorch in a process that can import the user's modules from the folder `code`."""
         sys.path.append(code)
-        if len(found := self._team.run(Gpus(Path()), None, 1)) < self._gpus:
+        if len(found := self._team.run(Gpus(Path()), None, lambda: 1)) < self._gpus:
             raise AesweepError(f"Ray gave this worker {self._gpus:g} GPUs, and PyTorch sees {len(found)}.")
 
     def run(self, job: Job[Any], data: str) -> tuple[Any, Exception | None]:
         try:
             return self._team.run(
-                replace(job, data=Path(data)), 0 if self._gpus else None, self._threads
+                replace(job, data=Path(data)), 0 if self._gpus else None, lambda: self._threads
             ), None
         except (JobFailed, WorkerLost, AesweepError) as error:
             print(error, file=sys.stderr)

@@ -33,7 +33,7 @@ def serve(folder: str, gpus: int, threads: int, hang_timeout: float, idle_second
     mailbox, name = Mailbox(Path(folder)), _job_id()
     process.warm_up()
     with contextlib.closing(Team(hang_timeout)) as team:
-        found = team.run(Gpus(mailbox.folder), None, 1)  # No job is claimed until PyTorch has loaded.
+        found = team.run(Gpus(mailbox.folder), None, lambda: 1)  # No job is claimed until PyTorch has loaded.
         if len(found) < gpus:
             sys.exit(f"This job was given {gpus} GPUs, and PyTorch sees {len(found)}.")
         with contextlib.suppress(FileNotFoundError):  # The coordinator has finished, and removed the mailbox.
@@ -57,7 +57,7 @@ def _run(mailbox: Mailbox, key: str, name: str, team: Team, gpu: int | None, thr
     try:
         job = mailbox.job(key, name)
         print(f"Running {type(job).__name__} {key}.", flush=True)
-        reply = team.run(job, gpu, threads), None
+        reply = team.run(job, gpu, lambda: threads), None
     except (JobFailed, WorkerLost, AesweepError) as error:
         print(error, flush=True)
         if isinstance(error, WorkerLost):
