@@ -50,9 +50,11 @@ class Halving:
         )
         # There is always room for each objective's own end of the front.
         quota = min(len(peers), max(math.ceil(len(arrived) / self.spec.reduction), costs.shape[1]))
-        last = np.sort(layers)[quota - 1]
+        last, first = np.sort(layers)[quota - 1], min(self.arrivals)
         sure, contested = np.flatnonzero(layers < last), np.flatnonzero(layers == last)
-        scaled = (costs - costs.min(0)) / np.maximum(np.ptp(costs, axis=0), 1e-300)
+        # The poor trials set the scale too. Among good ones alone, the front's ends would seem worthless.
+        seen = np.array([*costs, *(self.goal.costs(t.rungs[first]) for t in self.arrivals[first])])
+        scaled = (costs - seen.min(0)) / np.maximum(np.ptp(seen, axis=0), 1e-300)
         chosen = contested[_spread(scaled[contested], quota - len(sure))]
         kept = {peers[n].number for n in (*sure, *chosen)}
         return [trial for trial in waiting if trial.number not in kept]
