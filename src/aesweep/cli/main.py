@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from aesweep.cli import recommend, report, status, train, use
+from aesweep.cli import completion, recommend, report, status, train, use
 from aesweep.errors import AesweepError, ConfigError
 
 
@@ -20,8 +20,8 @@ def _terminate(*_: object) -> NoReturn:
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
-    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, status, report, use, recommend):
+    commands = root.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for module in (train, status, report, use, recommend, completion):
         module.add_commands(commands)
     return root
 
@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
 def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     root = parser()
+    completion.answer(root)
     # argparse stops collecting positionals at a flag, and Hydra's users put flags anywhere.
     arguments, extra = root.parse_known_args()
     if extra and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in extra)):

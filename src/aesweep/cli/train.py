@@ -19,12 +19,9 @@ EXAMPLES = """examples:
 
 
 def _choices() -> str:
-    tops = locations.folders("conf")
-    groups = sorted(
-        {path.parent.relative_to(top).as_posix() for top in tops for path in top.glob("*/**/*.yaml")}
-    )
     lines = [
-        f"  {group.replace('/', '.')}: {', '.join(locations.options('conf', group))}" for group in groups
+        f"  {group}: {', '.join(locations.options('conf', group.replace('.', '/')))}"
+        for group in locations.groups()
     ]
     return "\n".join(["config groups (GROUP=OPTION):", *lines])
 

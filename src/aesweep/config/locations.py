@@ -19,6 +19,12 @@ def options(kind: str, group: str = "") -> dict[str, Path]:
     }
 
 
+def groups() -> list[str]:
+    """Every config group, as a dotted key."""
+    found = (path.parent.relative_to(top) for top in folders("conf") for path in top.glob("*/**/*.yaml"))
+    return sorted({".".join(path.parts) for path in found})
+
+
 def is_group(key: str) -> bool:
     """Whether `model.corruption` or `model/corruption` names a folder of options."""
     return key.replace("/", ".").replace(".", "").isidentifier() and bool(

@@ -15,7 +15,7 @@ from aesweep.spec import EvaluationSpec, ModelSpec, OptimizerSpec, TrainerSpec, 
 
 T = TypeVar("T")
 TRIAL_KEYS = ("model", "data", "optimizer", "trainer", "evaluation", "seed")
-_SECTIONS = {
+SECTIONS: dict[str, Any] = {
     "model": ModelSpec,
     "optimizer": OptimizerSpec,
     "trainer": TrainerSpec,
@@ -63,7 +63,7 @@ def validate_part(part: Any, base: type[T], key: str) -> T:
 
 
 def trial_spec(config: Config) -> TrialSpec:
-    sections: dict[str, Any] = {key: validate(kind, config[key], key) for key, kind in _SECTIONS.items()}
+    sections: dict[str, Any] = {key: validate(kind, config[key], key) for key, kind in SECTIONS.items()}
     batch_size = validate(
         int, validate(Part, config["data"], "data").get("batch_size", 64), "data.batch_size"
     )
