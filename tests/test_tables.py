@@ -106,6 +106,12 @@ SAVINGS = {
     "index.csv": lambda t: t.to_csv(),
     "markers.csv": lambda t: csv(t, na_rep="n/a"),
     "thousands.csv": lambda t: csv(t.assign(price=t.price.map("${:,.2f}".format))),
+    "trailing minus.csv": lambda t: csv(
+        t.assign(Größe=t.Größe.astype("string").str.replace(r"-(.*)", r"\1-", regex=True))
+    ),
+    "brackets.csv": lambda t: csv(
+        t.assign(Größe=t.Größe.astype("string").str.replace(r"-(.*)", r"(\1)", regex=True))
+    ),
     "german.csv": lambda t: csv(
         t.assign(price=[f"{p:_.2f} €".replace(".", ",").replace("_", ".") for p in t.price]),
         sep=";",

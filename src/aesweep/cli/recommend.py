@@ -22,14 +22,14 @@ def add_commands(commands: Any) -> None:
 
 def _recommend(arguments: argparse.Namespace) -> None:
     import aesweep
-    from aesweep.store.table import as_text
+    from aesweep.data.tables.writing import write_text
 
     table = aesweep.load(arguments.model).recommend(arguments.user, arguments.top)
     if not table.attrs["known_user"]:
         print(f"User '{arguments.user}' has no ratings, so these are the items most liked.", file=sys.stderr)
     elif table.empty:
         print(f"User '{arguments.user}' has rated every item.", file=sys.stderr)
-    table.map(as_text).to_csv(sys.stdout, index=False, float_format="%.3f")
+    write_text([table.round(3)], sys.stdout.buffer)
 
 
 def _predict(arguments: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
+from aesweep.data.tables import writing
 from aesweep.errors import AesweepError
 from aesweep.inference.packaging import package
 from aesweep.launchers.base import JobFailed, Launcher, WorkerLost
@@ -13,7 +14,6 @@ from aesweep.report.looks import Submit
 from aesweep.report.page import Report
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
-from aesweep.store.table import write_csv
 from aesweep.tracking.summary_run import publish, publish_report
 from aesweep.tracking.tracker import Tracker
 from aesweep.training.jobs import Job
@@ -22,7 +22,8 @@ from aesweep.training.jobs import Job
 def write_table(folder: SweepFolder, tracker: Tracker) -> Results:
     tracker.drain()  # The table holds the runs' ids.
     results = Results(folder)
-    write_csv(results.table(), folder.table)
+    table = results.table().map(lambda cell: str(cell) if isinstance(cell, list | dict) else cell)
+    writing.write_table([table], folder.table)
     return results
 
 

@@ -70,5 +70,7 @@ def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> 
         config = uvicorn.Config(APPLICATION, lifespan="off", log_level="error", timeout_graceful_shutdown=2)
         with warnings.catch_warnings(action="ignore"):  # MLflow's use of deprecated calls.
             config.load()
-        announce(f"http://{HOST}:{listener.getsockname()[1]}{page}", True)
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        with server.capture_signals():  # From the link on, Ctrl-C is a request to stop in good order.
+            announce(f"http://{HOST}:{listener.getsockname()[1]}{page}", True)
+            server.run([listener])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
 from aesweep.data.tables.cells import Cells, as_numpy, is_numeric, is_text
-from aesweep.data.tables.reading import PARQUET_SUFFIXES
+from aesweep.data.tables.reading import PARQUET_SUFFIXES, from_series
 from aesweep.errors import DataError
 from aesweep.files import atomic
 
@@ -26,7 +26,7 @@ def write_table(pieces: Iterable[Any], path: Path, separator: str = ",", decimal
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise DataError(f"Cannot tell what to write from the name {path}. End it in {', '.join(SUFFIXES)}.")
-    tables = (p if isinstance(p, pa.Table) else pa.Table.from_pandas(p, preserve_index=False) for p in pieces)
+    tables = map(_arrow, pieces)
     if suffix in ARRAY_SUFFIXES:
         write_array((_numbers(table, path) for table in tables), path)
         return
@@ -36,7 +36,14 @@ def write_table(pieces: Iterable[Any], path: Path, separator: str = ",", decimal
         elif suffix == ".xlsx":
             _workbook(tables, partial)
         else:
-            _text(tables, partial, "\t" if suffix == ".tsv" else separator, decimal)
+            with partial.open("wb") as file:
+                write_text(tables, file, "\t" if suffix == ".tsv" else separator, decimal)
+
+
+def _arrow(table: Any) -> Any:
+    if isinstance(table, pa.Table):
+        return table
+    return pa.table([from_series(column) for _, column in table.items()], list(table.columns))
 
 
 def _numbers(table: Any, path: Path) -> np.ndarray:
@@ -62,7 +69,7 @@ def _inert(cells: Cells) -> Cells:
     return pc.if_else(pc.match_substring_regex(cells, _HARMLESS), cells, marked)
 
 
-def _text(tables: Iterator[Any], path: Path, separator: str, decimal: str) -> None:
+def write_text(pieces: Iterable[Any], file: BinaryIO, separator: str = ",", decimal: str = ".") -> None:
     def spelt(cells: Cells) -> Cells:
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
@@ -72,17 +79,16 @@ def _text(tables: Iterator[Any], path: Path, separator: str, decimal: str) -> No
     def needs_quotes(cells: Cells) -> bool:
         return is_text(cells) and bool(pc.any(pc.match_substring_regex(cells, f'["\r\n{separator}]')).as_py())
 
-    with path.open("wb") as file:
-        for number, table in enumerate(tables):
-            names = _inert(pa.array(table.column_names, pa.string()))
-            columns = [spelt(column) for column in table.columns]
-            options = pyarrow.csv.WriteOptions(
-                include_header=number == 0,
-                delimiter=separator,
-                quoting_style="needed" if any(map(needs_quotes, columns)) else "none",
-                quoting_header="needed" if needs_quotes(names) else "none",
-            )
-            pyarrow.csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
+    for number, table in enumerate(map(_arrow, pieces)):
+        names = _inert(pa.array(table.column_names, pa.string()))
+        columns = [spelt(column) for column in table.columns]
+        options = pyarrow.csv.WriteOptions(
+            include_header=number == 0,
+            delimiter=separator,
+            quoting_style="needed" if any(map(needs_quotes, columns)) else "none",
+            quoting_header="needed" if needs_quotes(names) else "none",
+        )
+        pyarrow.csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
 
 
 def _workbook(tables: Iterator[Any], path: Path) -> None:
