@@ -12,6 +12,7 @@ import argparse
 import contextlib
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -97,10 +98,10 @@ def speed(arguments):
         "aesweep, the same layers": lambda: single.score(values),
         "aesweep, the anomaly sweep's members": lambda: averaged.score(values),
     }
-    for label, call in calls.items():
-        started = time.perf_counter()
-        call()
-        print(f"{label}: {time.perf_counter() - started:.2f} s", flush=True)
+    rounds = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(3)]
+    medians = np.median(rounds, axis=0)
+    for label, seconds in zip(calls, medians, strict=True):
+        print(f"{label}: {seconds:.2f} s, {medians[0] / seconds:.1f}x", flush=True)
     done = measure([*AESWEEP, "score", "anomaly", "rows.npy", "-o", "scores.csv"], Path.cwd())
     print(f"aesweep score, .npy to .csv, whole process: {done.seconds:.1f} s, {done.gigabytes:.2f} GB")
 

@@ -61,7 +61,9 @@ def theirs(data, seed, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=FASHION_MNIST, type=lambda text: Path(text).absolute())
-    parser.add_argument("--target", type=float, default=0.0155)
+    parser.add_argument(
+        "--target", type=float, default=0.0196, help="default: the image workload peer's best"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     arguments, pairs = parser.parse_args(), []
     for seed in arguments.seeds:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -158,3 +160,14 @@ def test_only_importable_code_is_sent_to_rays_nodes(tmp_path):
 def test_bad_settings_are_refused(sweep, overrides, message):
     with pytest.raises(ConfigError, match=message):
         sweep(*overrides)
+
+
+@pytest.mark.slow
+def test_a_sweep_needs_no_fork(workdir):
+    """Workers are spawned on macOS and Windows."""
+    Path("script.py").write_text(
+        "import multiprocessing, aesweep\nfrom aesweep.launchers import process\n"
+        "process._FORKS, process._CONTEXT = False, multiprocessing.get_context('spawn')\n"
+        "print(aesweep.sweep('model.code_size=1,16', 'trainer.max_epochs=5', quiet=True).winner.number)"
+    )
+    assert subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stdout == "1\n"
