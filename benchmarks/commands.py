@@ -142,7 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=list(kinds))
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 10])
-    arguments, columns = parser.parse_args(), {}
+    arguments = parser.parse_args()
     wrong = (
         f"import subprocess; assert subprocess.run({[*AESWEEP, 'train', 'model.cod_size=2']}).returncode == 2"
     )
@@ -155,7 +155,7 @@ def main():
         print(f"{label}: {min(measure(command).seconds for _ in range(3)):.2f} s", flush=True)
     for name in arguments.kinds:
         for size in arguments.sizes:
-            column = columns[f"{name} x{size}"] = {}
+            column = {}
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 path, settings, samples = kinds[name](size, np.random.default_rng(0))
                 for label, words in commands(kinds[name], path, settings):
@@ -164,8 +164,7 @@ def main():
                         done.seconds > 4
                     )
                 column |= calls(kinds[name], samples)
-            print(name, size, column, flush=True)
-    print(pd.DataFrame(columns).fillna("").to_string())
+            print(f"\n{name}, {size}x\n{pd.Series(column).to_string()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -316,6 +316,13 @@ def test_arrays_go_back_as_arrays(tmp_path):
         rows_of(codec, values[:, :3])
 
 
+def test_categories_are_quoted_and_guarded_as_other_text_is():
+    write_table(
+        [pd.DataFrame({"cause": pd.Categorical(["12,5", "=1+1", None, "12,5"]), "n": 1})], Path("t.csv")
+    )
+    assert pd.read_csv("t.csv").cause.fillna("").tolist() == ["12,5", "'=1+1", "", "12,5"]
+
+
 def test_written_text_never_becomes_a_formula(tmp_path):
     table = pd.DataFrame({"=a": ["=1+1", "{=2}", "-3", "@x"]})
     for name in ("o.csv", "o.xlsx"):

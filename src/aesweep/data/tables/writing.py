@@ -71,6 +71,8 @@ def _inert(cells: Cells) -> Cells:
 
 def write_text(pieces: Iterable[Any], file: BinaryIO, separator: str = ",", decimal: str = ".") -> None:
     def spelt(cells: Cells) -> Cells:
+        if pa.types.is_dictionary(cells.type):
+            return spelt(cells.dictionary).take(cells.indices)
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
             return cells if decimal == "." else pc.replace_substring(cells.cast(pa.string()), ".", decimal)
@@ -81,7 +83,7 @@ def write_text(pieces: Iterable[Any], file: BinaryIO, separator: str = ",", deci
 
     for number, table in enumerate(map(_arrow, pieces)):
         names = _inert(pa.array(table.column_names, pa.string()))
-        columns = [spelt(column) for column in table.columns]
+        columns = [spelt(column.combine_chunks()) for column in table.columns]
         options = pyarrow.csv.WriteOptions(
             include_header=number == 0,
             delimiter=separator,
