@@ -94,19 +94,7 @@ def served(uri):
     """Yields a function that posts a request's body."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [
-        "mlflow",
-        "models",
-        "serve",
-        "--env-manager",
-        "local",
-        "-m",
-        uri,
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
+    command = f"mlflow models serve --env-manager local -m {uri} -h 127.0.0.1 -p {port}".split()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     server, session = psutil.Popen(command, env=os.environ | {"PATH": path}, **quiet), requests.Session()

@@ -1,7 +1,6 @@
 """The Python interface, on which the command line is built."""
 
 import re
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from aesweep.config.request import Request
 from aesweep.errors import AesweepError, ConfigError, suggest
 from aesweep.inference.bundle import CARD, Bundle
 from aesweep.inference.packaging import package
+from aesweep.parts import allow_own_parts
 from aesweep.store.folder import DATA_CACHE, SweepFolder, sweep_names
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
@@ -110,8 +110,7 @@ def _data_settings(data: Any, labels: Any) -> dict[str, Any]:
 
 def load(model: str | Path) -> "Model":
     """The model of a sweep's name (its winner), `NAME/TRIAL`, an MLflow model URI or an exported folder."""
-    if str(Path.cwd()) not in sys.path:  # Where a user's own `_target_` lives.
-        sys.path.append(str(Path.cwd()))
+    allow_own_parts()
     text, names = str(model), sweep_names()
     name, slash, number = text.partition("/")
     if isinstance(model, str) and name in names and (not slash or number.isdecimal()):

@@ -2,12 +2,20 @@
 
 import inspect
 import pkgutil
+import sys
+from pathlib import Path
 from typing import Any
 
 from aesweep.errors import ConfigError, suggest
 
 Part = dict[str, Any]
 TARGET = "_target_"
+
+
+def allow_own_parts() -> None:
+    """Let a `_target_` name a module in the working folder, which is searched last and so hides nothing."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
 
 
 def locate(part: Part) -> Any:

@@ -2,11 +2,10 @@
 
 import argparse
 import contextlib
-import sys
-from pathlib import Path
 from typing import Any
 
 from aesweep.errors import AesweepError
+from aesweep.parts import allow_own_parts
 
 COMPARISON = "comparison.html"
 
@@ -37,7 +36,7 @@ def _report(arguments: argparse.Namespace) -> None:
     from aesweep.report.comparison import compare
     from aesweep.report.page import Report
 
-    sys.path.append(str(Path.cwd()))  # Where a user's own `_target_` lives.
+    allow_own_parts()
     try:
         if len(sweeps) == 1:
             path = Report(sweeps[0]).write()

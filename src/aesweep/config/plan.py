@@ -3,8 +3,6 @@
 import hashlib
 import json
 import re
-import sys
-from pathlib import Path
 from typing import Any
 
 from aesweep.config.compose import Composer, Config, flatten
@@ -16,6 +14,7 @@ from aesweep.config.typed import TRIAL_KEYS, data_source, trial_spec, validate, 
 from aesweep.errors import ConfigError, suggest
 from aesweep.launchers.base import LauncherSpec
 from aesweep.metrics import CODE_SIZE
+from aesweep.parts import allow_own_parts
 from aesweep.spec import TrialSpec
 
 DEFAULT_TRIALS = 32
@@ -27,10 +26,7 @@ class Plan:
     """Building one validates everything that can be validated without the data."""
 
     def __init__(self, request: Request) -> None:
-        if (
-            str(Path.cwd()) not in sys.path
-        ):  # Where a user's `_target_` lives. Last, so that it hides nothing.
-            sys.path.append(str(Path.cwd()))
+        allow_own_parts()
         self._composer, self._settings = Composer(), dict(request.settings)
         for key in request.searched:
             if key.partition(".")[0] in ("name", "sweep", "launcher"):

@@ -46,11 +46,8 @@ def _save_frame(frame: Any, labels: Any, path: Path) -> tuple[str, dict[str, Any
         label = LABEL
         while label in names:
             label += "_"
-        names, columns, settings["data.label"] = (
-            [*names, label],
-            [*columns, pa.array(labels, from_pandas=True)],
-            label,
-        )
+        names, columns = [*names, label], [*columns, pa.array(labels, from_pandas=True)]
+        settings["data.label"] = label
     pq.write_table(pa.table(columns, names), path)
     return "DataFrame.parquet", settings
 

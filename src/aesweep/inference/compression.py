@@ -31,8 +31,8 @@ def _fingerprint(engine: Engine) -> str:
 
 def compress(engine: Engine, codec: Codec, raw: Raw, path: Path, coarseness: float) -> Compressed:
     engine.require_code("compress")
-    if not max(engine.quantiser.finest, 1 / COARSEST) <= coarseness <= COARSEST:
-        least = max(engine.quantiser.finest, 1 / COARSEST)
+    least = max(engine.quantiser.finest, 1 / COARSEST)
+    if not least <= coarseness <= COARSEST:
         raise ConfigError(f"For this model the coarseness must be from {least * 1.05:.2g} to {COARSEST:g}.")
     coder = Coder(engine.quantiser, coarseness)
     samples, values, error = 0, 0, 0.0

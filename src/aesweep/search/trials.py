@@ -42,10 +42,7 @@ class Trials:
         self._curves: dict[tuple[int, int], list[Scores]] = {}
         folder.tidy(self.all)
         for trial in self.all:
-            if any(not member.finished for member in trial.members) and trial.state in (
-                "RUNNING",
-                "COMPLETE",
-            ):
+            if trial.state in ("RUNNING", "COMPLETE") and trial.finished_members != trial.members:
                 self.enqueue(trial, trial.members, self.spec(trial))
 
     def spec(self, trial: Trial) -> TrialSpec:

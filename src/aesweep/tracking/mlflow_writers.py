@@ -35,9 +35,7 @@ class Writer:
         params: Sequence[Param] = (),
     ) -> None:
         """The tags never arrive before the metrics, which come in the order of their steps."""
-        if (
-            len(metrics) > BATCH_METRICS
-        ):  # MLflow would split the batch, and send the tags with its first part.
+        if len(metrics) > BATCH_METRICS:  # MLflow would split it, and send the tags with the first part.
             self.client.log_batch(run.run_id, metrics)
             metrics = ()
         self.client.log_batch(run.run_id, metrics, params, tags)

@@ -42,11 +42,8 @@ class DeviceFeed(Feed):
     def __init__(self, dataset: Dataset, name: SplitName, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(dataset, name, device, dtype)
         # Ratings are stored sparse, and PyTorch cannot index the wider unsigned types on a GPU.
-        gathers = not isinstance(self.split, SparseSplit) and self.split.stored.dtype not in (
-            "u2",
-            "u4",
-            "u8",
-        )
+        wide = self.split.stored.dtype in ("u2", "u4", "u8")
+        gathers = not (wide or isinstance(self.split, SparseSplit))
         self.resident = _resident(dataset.folder, name, device) if gathers else None
 
     def _tensor(self, values: Array) -> Tensor:

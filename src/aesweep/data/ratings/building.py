@@ -79,10 +79,8 @@ def _read(source: RatingsSource) -> Read:
     ids, parts = {"user": Ids(), "item": Ids()}, defaultdict(list)
     layouts = []
     for split, path in source.paths().items():
-        table, reader = (
-            open_ratings(path, source.header, source.sheet),
-            CellReader(source.markers, source.mark),
-        )
+        table = open_ratings(path, source.header, source.sheet)
+        reader = CellReader(source.markers, source.mark)
         columns = find_columns(table, {"user": source.user, "item": source.item, "rating": source.rating})
         layouts.append((columns, table.named))
         for block in table.blocks():

@@ -38,9 +38,8 @@ class Delimited(Table):
         try:
             with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
                 head = file.read(HEAD_BYTES)
-            self.encoding = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)[
-                "encoding"
-            ]
+            guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
+            self.encoding = guess["encoding"]
             if self.encoding is None:
                 raise DataError(f"{path} is not a table. Use CSV, TSV, Parquet, XLSX, NPY or NPZ.")
             if head.isascii() and b"\0" not in head:  # A wrong guess of UTF-8 fails loudly, further down.

@@ -12,6 +12,7 @@ from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, WorkerLost
 from aesweep.launchers.slurm.mailbox import Mailbox
 from aesweep.launchers.team import Team
+from aesweep.parts import allow_own_parts
 from aesweep.training.jobs import Gpus
 
 QUICKEST_POLL, SLOWEST_POLL = 0.05, 1.0
@@ -29,7 +30,7 @@ def serve(folder: str, gpus: int, threads: int, hang_timeout: float, idle_second
     """Run jobs until none has come for `idle_seconds`, so that no worker long outlives its coordinator."""
     # submitit ignores SIGTERM, and SLURM would hold the node until its patience ran out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    sys.path.append(str(Path.cwd()))  # Where a user's `_target_` lives.
+    allow_own_parts()
     mailbox, name = Mailbox(Path(folder)), _job_id()
     process.warm_up()
     with contextlib.closing(Team(hang_timeout)) as team:
