@@ -16,6 +16,7 @@ from typing import Any
 
 from aesweep.errors import AesweepError
 from aesweep.launchers.base import JobFailed, WorkerLost
+from aesweep.launchers.crowding import Crowding
 from aesweep.training.jobs import Job, Place, Result
 from aesweep.training.ranks import Rank
 
@@ -28,6 +29,8 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "OPENBLAS_NUM_THREADS": "1",
+    # As fast as the default on an idle machine, and several times faster on a crowded one.
+    "GOMP_SPINCOUNT": "10000",
     # Otherwise an import that looks for a GPU would leave CUDA unusable in every forked worker.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
@@ -172,15 +175,18 @@ def _serve(line: Connection, threads: Any) -> None:
     from aesweep.training import preload  # noqa: F401
     from aesweep.training.runtime import use_threads
 
+    crowding = Crowding()
+
     def beat() -> None:
         line.send(None)
-        use_threads(threads.value)
+        use_threads(crowding.threads(threads.value))
 
     with contextlib.suppress(EOFError, OSError):
         line.send(None)
         while True:
             job, gpu, rank = line.recv()
-            place = (Rank if rank else Place)(gpu, threads.value, beat, **rank)
+            crowding.restart()
+            place = (Rank if rank else Place)(gpu, crowding.threads(threads.value), beat, **rank)
             line.send(attempt(job, place))
 
 
