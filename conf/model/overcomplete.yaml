@@ -2,5 +2,5 @@
 code_size: null # Twice the input's width.
 hidden: []
 code_activation: relu
-l1_weight: 1.0e-4
+l1_weight: 1.0e-6 # Summed over so many units, a larger weight would outweigh the error.
 noise_factor: 0.2
