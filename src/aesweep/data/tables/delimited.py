@@ -23,7 +23,7 @@ from aesweep.errors import DataError
 
 SEPARATORS = [",", ";", "\t", "|"]
 ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"),
 ]
 """What spreadsheets save. Among more, a lone degree sign would be taken for Thai."""
@@ -38,12 +38,10 @@ class Delimited(Table):
         try:
             with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
                 head = file.read(HEAD_BYTES)
-            guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
-            self.encoding = guess["encoding"]
-            if self.encoding is None:
+            found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)["encoding"]
+            if found is None:
                 raise DataError(f"{path} is not a table. Use CSV, TSV, Parquet, XLSX, NPY or NPZ.")
-            if head.isascii() and b"\0" not in head:  # A wrong guess of UTF-8 fails loudly, further down.
-                self.encoding = "utf-8"
+            self.encoding = found.replace("ascii", "utf-8")  # Accents may begin further down.
             with self._text() as text:
                 self.separator = _separator(list(islice((line for line in text if line.strip()), TOP_ROWS)))
             top = list(islice(self._records(), TOP_ROWS))
