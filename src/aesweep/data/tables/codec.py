@@ -95,11 +95,8 @@ class TableCodec(Codec):
         frame = self._as_table(piece).to_pandas()
         if isinstance(table, FrameTable):
             start = piece.origin.block.start
-            original = table.frame.iloc[start : start + len(frame)]
-            restored = original.copy()
-            for name in piece.origin.names:
-                restored.isetitem(table.positions[name], frame[name].array)
-            return restored
+            rebuilt = {table.positions[name]: name for name in piece.origin.names}
+            return _replaced(table.frame.iloc[start : start + len(frame)], rebuilt, frame)
         return frame
 
     def _as_array(self, piece: Piece) -> Array:
@@ -141,6 +138,16 @@ class TableCodec(Codec):
         separator = first.origin and first.origin.block.table.separator
         dialect = (separator, first.origin.decimal) if separator in (",", ";", "\t", "|") else (",", ".")
         write_table(map(self._as_table, chain([first], rest)), path, *dialect)
+
+
+def _replaced(original: Any, names: dict[int, str], new: Any) -> Any:
+    """The DataFrame with the columns at these positions taken from `new`, all in one step."""
+    import pandas as pd
+
+    kept = [position for position in range(original.shape[1]) if position not in names]
+    parts = [new[list(names.values())], original.iloc[:, kept].reset_index(drop=True)]
+    joined = pd.concat(parts, axis=1).iloc[:, np.argsort([*names, *kept])]
+    return joined.set_axis(original.index).set_axis(original.columns, axis=1)
 
 
 def _id_cells(ids: Array) -> Any:
