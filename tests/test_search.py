@@ -6,6 +6,7 @@ import optuna
 import pytest
 from test_config import plan
 
+from aesweep.config.goal import Goal
 from aesweep.errors import ConfigError
 from aesweep.search.cohorts import Entry, Queue
 from aesweep.search.halving import Halving
@@ -92,16 +93,16 @@ def test_small_codes_are_not_pruned_for_being_small():
     assert halving.rungs(27) == [1, 3, 9]
 
 
-def test_the_first_survivors_go_on_at_once_and_later_ones_wait_for_a_full_cohort():
-    def survivor():
-        trial = Trial(0, {}, "", [Member(0, epoch=1)], 0.0, rungs={1: {}})
+def test_a_rungs_new_leader_goes_on_at_once_and_other_survivors_wait_for_a_full_cohort():
+    def survivor(error):
+        trial = Trial(0, {}, "", [Member(0, epoch=1)], 0.0, rungs={1: {"val/mse": error}})
         return Entry(trial, trial.members[0], TrialSpec(), rungs=[1, 3], limit=3)
 
-    queue, taken = Queue(), []
-    for _ in range(4):
-        queue.add([survivor()])
+    queue, taken = Queue(Goal(("val/mse",))), []
+    for error in (5, 6, 7, 8, 6, 4, 5):
+        queue.add([survivor(error)])
         taken.append(len(queue.take_full()))
-    assert taken == [1, 0, 0, 3]
+    assert taken == [1, 0, 0, 3, 0, 2, 0]
 
 
 def test_a_grid_finds_the_right_winner_and_only_finalists_see_the_test_split(sweep):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from aesweep.config.goal import Goal
 from aesweep.spec import TrialSpec
 from aesweep.store.records import Member, Trial
 from aesweep.training.jobs import Footprint
@@ -12,6 +13,8 @@ CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
 """On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
 GPU_MEMBERS, GPU_BYTES_PER_VALUE = 256, 48
 ROUNDS, EFFICIENT = 4, 8
+Standing = tuple[tuple[bool, float], list[float]]
+"""A trial's handicap and costs. Lower is better."""
 
 
 def share(members: int, workers: int, adaptive: bool) -> int:
@@ -73,10 +76,11 @@ class Entry:
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, goal: Goal) -> None:
+        self.goal = goal
         self.entries: list[Entry] = []
-        self._furthest = 0
-        """The latest epoch from which a cohort has gone on."""
+        self._records: dict[int, Standing] = {}
+        """By rung, the best that has gone on from it."""
 
     def add(self, entries: Iterable[Entry]) -> None:
         self.entries = [entry for entry in (*self.entries, *entries) if entry.alive]
@@ -90,7 +94,9 @@ class Queue:
 
     def _take(self, cohort: Sequence[Entry]) -> list[Entry]:
         taken = set(cohort)
-        self._furthest = max([self._furthest, *(entry.member.epoch for entry in cohort)])
+        for entry in cohort:
+            if self._leads(entry):
+                self._records[entry.member.epoch] = self._standing(entry)
         self.entries = [entry for entry in self.entries if entry not in taken]
         return list(cohort)
 
@@ -102,9 +108,19 @@ class Queue:
         return self._take(group[: group[0].limit] if group else [])
 
     def _is_ripe(self, group: Sequence[Entry]) -> bool:
-        """Full, between rungs, or the first to pass its rung, so that the user has a trained model early."""
+        """Full, between rungs, or with its rung's new leader, so that the user has a good model early."""
         first = group[0]
-        return len(group) >= first.limit or first.member.epoch > (self._furthest if first.at_rung else 0)
+        between = first.member.epoch > 0 and not first.at_rung
+        return len(group) >= first.limit or between or any(map(self._leads, group))
+
+    def _standing(self, entry: Entry) -> Standing:
+        scores = entry.trial.rungs[entry.member.epoch]
+        return self.goal.handicap(scores), self.goal.costs(scores)
+
+    def _leads(self, entry: Entry) -> bool:
+        """A tie counts, so that the leader's other seeds follow it."""
+        record = self._records.get(entry.member.epoch)
+        return entry.at_rung and (record is None or self._standing(entry) <= record)
 
     def new(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.member.epoch]

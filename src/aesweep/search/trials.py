@@ -37,7 +37,7 @@ class Trials:
         self.plan, self.folder, self._limit, self._changed = plan, folder, limit, changed
         self.sweep, self.all = folder.ledger.sweep(), folder.ledger.trials()
         self.halving = Halving(plan.sweep, plan.goal, self.all, plan.prunes)
-        self.queue = Queue()
+        self.queue = Queue(plan.goal)
         self._configs: dict[int, Config] = {}
         self._curves: dict[tuple[int, int], list[Scores]] = {}
         folder.tidy(self.all)
