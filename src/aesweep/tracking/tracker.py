@@ -16,6 +16,8 @@ from aesweep.tracking.optuna_study import StoredStudy
 
 PASS_SECONDS = 2.0
 """Changes to one trial within this time reach MLflow as one batch."""
+YOUNG_SECONDS = 5.0
+"""A running trial is first copied at this age, so that a short one is written only once."""
 RETRY_SECONDS = 10.0
 
 
@@ -96,8 +98,11 @@ class Tracker:
             numbers, self._changed = sorted(self._changed), set()
 
         def sync(mirror: Mirror) -> None:
-            for number in numbers:
-                mirror.sync(self._folder.ledger.trial(number))
+            for trial in map(self._folder.ledger.trial, numbers):
+                if last or trial.state != "RUNNING" or time.time() - trial.started > YOUNG_SECONDS:
+                    mirror.sync(trial)
+                else:
+                    self.notify([trial.number])
 
         for link in self._links:
             if link.mirror or last or time.monotonic() > link.retry_at:
