@@ -81,9 +81,9 @@ class Variational(Bottleneck):
         self.register_buffer("warmup_epochs", warmup_epochs.flatten(), persistent=False)
 
     def forward(self, x: Tensor, mask: Tensor, noise: Tensor | None) -> Code:
-        mean, log_variance = x[..., 0::2] * mask, x[..., 1::2] * mask
+        mean, log_variance = (x.unflatten(-1, (-1, 2)) * mask[..., None]).unbind(-1)
         divergence = 0.5 * (mean.square() + log_variance.expm1() - log_variance).sum(-1)
-        values = mean if noise is None else mean + (0.5 * log_variance).exp() * noise * mask
+        values = mean if noise is None else mean.addcmul((0.5 * log_variance).exp(), noise * mask)
         return Code(values, mean, divergence)
 
     def divergence_weight(self, epoch: Tensor) -> Tensor:
