@@ -34,15 +34,14 @@ def pretraining(data, folder):
 def fusing(data, folder):
     from aesweep.data.named import FashionMnist
     from aesweep.data.source import prepare
-    from aesweep.spec import ModelSpec, TrialSpec
+    from aesweep.spec import ModelSpec, TrainerSpec, TrialSpec
     from aesweep.training import preload  # noqa: F401
     from aesweep.training.jobs import Place, Segment
 
-    # A tenth of the rows to train on is enough to time.
-    dataset = prepare(FashionMnist(root=data, val_fraction=0.9), Path(folder))
+    dataset = prepare(FashionMnist(root=data, val_fraction=0.01), Path(folder))
     network = {"_target_": "aesweep.models.networks.convolutional.Convolutional"}
-    spec = TrialSpec(ModelSpec(hidden=(16, 32), network=network))
-    for members in (1, 1, 4):
+    spec = TrialSpec(ModelSpec(hidden=(16, 32), network=network), trainer=TrainerSpec(steps_per_epoch=200))
+    for members in (1, 1, 4, 1, 4, 1, 4):  # The first warms up.
         start = time.perf_counter()
         Segment(dataset.folder, [spec] * members, None, 0, 1).run(Place())
         print(f"cohort of {members}: {(time.perf_counter() - start) / members:.2f} s a member")
