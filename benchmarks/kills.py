@@ -85,7 +85,7 @@ def audit(trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=1200)
     arguments, rng = parser.parse_args(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         process, left_behind = None, 0
@@ -97,7 +97,9 @@ def main():
                     process.stdout.readline()
             time.sleep(rng.uniform(0.1, 3.5))
             if process.poll() is not None:
-                raise SystemExit(f"The sweep ended after {number} kills. Raise --trials.")
+                raise SystemExit(
+                    f"The sweep exited with {process.returncode} after {number} kills. Raise --trials."
+                )
             kill(process, way, rng)
             if way != "SIGKILL of a worker":
                 process.wait(60)
