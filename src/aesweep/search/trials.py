@@ -42,7 +42,9 @@ class Trials:
         self._curves: dict[tuple[int, int], list[Scores]] = {}
         folder.tidy(self.all)
         for trial in self.all:
-            if trial.state in ("RUNNING", "COMPLETE") and trial.finished_members != trial.members:
+            if trial.state in ("RUNNING", "COMPLETE") and any(
+                not member.finished for member in trial.members
+            ):
                 self.enqueue(trial, trial.members, self.spec(trial))
 
     def spec(self, trial: Trial) -> TrialSpec:
