@@ -76,11 +76,13 @@ def test_a_detached_coordinator_outlives_its_time_limit_and_stores_no_password(
     assert Path("worker.env") in stored and any(path.suffix == ".sh" for path in stored)
     assert [path for path in stored if PASSWORD.encode() in path.read_bytes()] == []
     slurm.run("scancel", "--signal=USR2", job)
-    until(lambda: "Requeued" in Path(log).read_text(), what="the coordinator to be requeued")
+    until(lambda: "Resuming grid" in Path(log).read_text(), what="the requeued coordinator to resume")
+    assert job in slurm.jobs("running")
+    gate.held(4)
     gate.open()
     until(lambda: not slurm.jobs(), 240, "the sweep to end")
-    assert "Resuming grid" in Path(log).read_text()
     assert_whole(reference)
+    assert gate.repeated() == {2}
     assert (gate.folder / f"{PASSWORD}.db").exists()
 
 
