@@ -9,7 +9,9 @@ from typing import Any, Literal
 import optuna
 from optuna import distributions
 from optuna.distributions import BaseDistribution
+from optuna.storages._rdb import models
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.orm import Session
 
 from aesweep.config.goal import Goal, Scores
 from aesweep.config.space import Choice, Dimension, Interval
@@ -62,6 +64,34 @@ def sqlite_url(path: Path) -> str:
     return "sqlite:///" + "".join(f"%{ord(c):X}" if c in "%?#" else c for c in path.as_posix())
 
 
+def _row(entry: FrozenTrial, study_id: int) -> models.TrialModel:
+    values = enumerate(map(models.TrialValueModel.value_to_stored_repr, entry.values or ()))
+    return models.TrialModel(
+        study_id=study_id,
+        number=entry.number,
+        state=entry.state,
+        datetime_start=entry.datetime_start,
+        datetime_complete=entry.datetime_complete,
+        values=[models.TrialValueModel(objective=n, value=v, value_type=kind) for n, (v, kind) in values],
+        params=[
+            models.TrialParamModel(
+                param_name=key,
+                param_value=each.to_internal_repr(entry.params[key]),
+                distribution_json=distributions.distribution_to_json(each),
+            )
+            for key, each in entry.distributions.items()
+        ],
+        user_attributes=[
+            models.TrialUserAttributeModel(key=key, value_json=json.dumps(value))
+            for key, value in entry.user_attrs.items()
+        ],
+        system_attributes=[
+            models.TrialSystemAttributeModel(key=key, value_json=json.dumps(value))
+            for key, value in entry.system_attrs.items()
+        ],
+    )
+
+
 class StoredStudy:
     """Trial numbers match the ledger's, because trials are added in order and by one writer."""
 
@@ -84,12 +114,13 @@ class StoredStudy:
         self.count = len(stored)
         self.running = {each.number: each._trial_id for each in stored if each.state == TrialState.RUNNING}
         self.space = {key: distribution(each) for key, each in self.sweep.dimensions.items()}
+        self.held: dict[int, FrozenTrial] = {}
 
     def sync(self, trial: Trial) -> None:
         while self.count < trial.number:
             self.sync(self.ledger.trial(self.count))
-        is_new, ended = trial.number == self.count, trial.state != "RUNNING"
-        if not (is_new or (ended and trial.number in self.running)):
+        is_new = trial.number == self.count or trial.number in self.held
+        if not (is_new or (trial.state != "RUNNING" and trial.number in self.running)):
             return
         scores = trial.scores if trial.state in ("COMPLETE", "PRUNED") else None
         entry = frozen(trial, self.space, self.sweep.goal, TrialState[trial.state], scores)
@@ -97,10 +128,8 @@ class StoredStudy:
         if is_new:
             entry.datetime_start = datetime.fromtimestamp(trial.started)
             entry.datetime_complete = datetime.fromtimestamp(trial.ended) if trial.ended else None
-            trial_id = self.storage.create_new_trial(self.study_id, entry)
-            self.count += 1
-            if not ended:
-                self.running[trial.number] = trial_id
+            entry.number, self.held[trial.number] = trial.number, entry
+            self.count = max(self.count, trial.number + 1)
             return
         trial_id = self.running[trial.number]
         for key, value in entry.user_attrs.items():
@@ -111,7 +140,12 @@ class StoredStudy:
         del self.running[trial.number]
 
     def flush(self) -> None:
-        """Nothing is held back."""
+        """Add the new trials in one transaction. Optuna's own call takes a dozen queries for each."""
+        rows = [_row(entry, self.study_id) for entry in self.held.values()]
+        with Session(self.storage.engine, expire_on_commit=False) as session, session.begin():
+            session.add_all(rows)
+        self.running |= {row.number: row.trial_id for row in rows if row.state == TrialState.RUNNING}
+        self.held = {}
 
     def close(self) -> None:
         self.storage.remove_session()
