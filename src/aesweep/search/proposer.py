@@ -28,13 +28,16 @@ ELITE = 48
 ENOUGH = 16
 """The sampler learns from the highest rung that this many trials have reached (as BOHB does)."""
 OWN_ATTEMPTS, RANDOM_ATTEMPTS = 4, 300
+POINT_CANDIDATES, FRONT_CANDIDATES = 24, 4
+"""TPE proposes the best of this many draws. Many draws close in on one point, and leave gaps in a front."""
 
 
-def make_sampler(choice: str | dict[str, Any], seed: int) -> samplers.BaseSampler:
+def make_sampler(plan: Plan, seed: int) -> samplers.BaseSampler:
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        match choice:
+        match plan.sampler:
             case "tpe":
-                return samplers.TPESampler(seed=seed, multivariate=True, group=True)
+                draws = FRONT_CANDIDATES if len(plan.goal.objectives) > 1 else POINT_CANDIDATES
+                return samplers.TPESampler(seed=seed, multivariate=True, group=True, n_ei_candidates=draws)
             case "qmc":
                 return samplers.QMCSampler(seed=seed, scramble=True, warn_independent_sampling=False)
             case "nsga2":
@@ -43,7 +46,7 @@ def make_sampler(choice: str | dict[str, Any], seed: int) -> samplers.BaseSample
                 return samplers.GPSampler(seed=seed, warn_independent_sampling=False)
             case str():
                 return samplers.RandomSampler(seed)
-        sampler = build(choice, seed=seed)
+        sampler = build(plan.sampler, seed=seed)
     if not isinstance(sampler, samplers.BaseSampler):
         raise ConfigError("sweep.sampler._target_ must name an Optuna sampler.")
     return sampler
@@ -63,7 +66,7 @@ class Proposer:
         self.seen = {_identify(trial.point) for trial in trials}
         self.exhausted = False
         self.grid = iter(self._grid()) if plan.grid else None
-        sampler = make_sampler(plan.sampler, self.seed)
+        sampler = make_sampler(plan, self.seed)
         self.learns = not (plan.grid or isinstance(sampler, samplers.RandomSampler | samplers.QMCSampler))
         # A sampler that ignores results keeps its sequence. Resumed, it replays it past the points seen.
         self.blind = self._study(sampler)
@@ -114,7 +117,7 @@ class Proposer:
         return optuna.create_study(sampler=sampler, directions=directions(self.plan.goal))
 
     def _informed(self, trials: Sequence[Trial]) -> optuna.Study:
-        sampler = make_sampler(self.plan.sampler, (self.seed * 1_000_003 + len(trials)) % 2**32)
+        sampler = make_sampler(self.plan, (self.seed * 1_000_003 + len(trials)) % 2**32)
         study, known = self._study(sampler), _comparable(trials)
         shown = range(len(trials))[-HISTORY:]
         if len(trials) > HISTORY:

@@ -28,7 +28,7 @@ LOCK_SECONDS = 2
 
 
 def run(plan: Plan, quiet: bool = False) -> Results:
-    make_sampler(plan.sampler, 0)
+    make_sampler(plan, 0)
     folder = SweepFolder(plan.name)
     with _storage_errors(), ExitStack() as stack:
         dataset = prepare(plan.source, DATA_CACHE)
