@@ -139,8 +139,8 @@ class Autoencoder(nn.Module):
         total = self.errors(code.values, hidden, batch, cells).sum((1, 2))
         if code.divergence is not None:
             # In the loss's own unit and under the same division, so that beta = 1 is the true bound.
-            weight = self.bottleneck.divergence_weight(epoch) / self.loss.nats_per_unit
-            total = total + weight * code.divergence.sum(1)
+            weight = self.bottleneck.divergence_weight(epoch)
+            total = total.addcmul(weight, code.divergence.sum(1), value=1 / self.loss.nats_per_unit)
         total = total / (batch.targets.numel() if batch.observed is None else batch.observed.sum().clamp(1))
         trace = Trace(inputs, hidden, code.centre, self.mask, batch.probe_noise)
         for penalty, weight in zip(self.penalties, self.penalty_weights, strict=True):

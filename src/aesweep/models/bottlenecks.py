@@ -82,7 +82,7 @@ class Variational(Bottleneck):
 
     def forward(self, x: Tensor, mask: Tensor, noise: Tensor | None) -> Code:
         mean, log_variance = (x.unflatten(-1, (-1, 2)) * mask[..., None]).unbind(-1)
-        divergence = 0.5 * (mean.square() + log_variance.expm1() - log_variance).sum(-1)
+        divergence = 0.5 * (log_variance.expm1() - log_variance).addcmul(mean, mean).sum(-1)
         values = mean if noise is None else mean.addcmul((0.5 * log_variance).exp(), noise * mask)
         return Code(values, mean, divergence)
 

@@ -59,7 +59,7 @@ class Cohort(pl.LightningModule):
         return CudaRecorder(self.device) if wanted and self.on_gpu and spec.devices == 1 else None
 
     def on_train_start(self) -> None:
-        self.training_rows = self.feed("train")
+        self.training_rows, self.validation_rows = self.feed("train"), self.feed("val")
         self.epochs_done = self.model.mask.new_zeros(())
         self.loss_sum = self.model.mask.new_zeros(len(self.checkpoints))
         self.take_step: Callable[[Batch, float], None] = self.step
@@ -109,7 +109,7 @@ class Cohort(pl.LightningModule):
         decisive = epoch == self.segment.stop or self.spec.trainer.patience or self.spec.trainer.callbacks
         names = wanted_metrics(self.spec, self.model, self.data.dataset, everything=bool(decisive))
         with torch.autocast(self.device.type, enabled=False):  # As the saved model will run.
-            scores = evaluate(self.model, self.feed("val"), self.spec.evaluation, names, self.data.beat)
+            scores = evaluate(self.model, self.validation_rows, self.spec.evaluation, names, self.data.beat)
         strategy = self.trainer.strategy
         losses = strategy.reduce(self.loss_sum / self.data.epoch_rows).tolist()
         scores = strategy.broadcast(scores)  # Ranks that disagreed on when to stop would wait for ever.

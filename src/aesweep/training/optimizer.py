@@ -93,12 +93,11 @@ class CohortOptimizer:
             self.inner.step()
             states = [self.inner.state.get(tensor) for tensor in self.moved]
             if isinstance(self.inner, torch.optim.Adam) and self.moved[0].is_cpu and all(states):
-                keys = ("exp_avg", "exp_avg_sq", "step")
-                self._adam_state = [[state[key] for state in states if state] for key in keys]
+                self._adopt([state for state in states if state])
             return
         means, squares, steps = self._adam_state
         group = self.inner.param_groups[0]
-        torch._foreach_add_(steps, 1)
+        self._steps.add_(1)
         torch._fused_adam_(
             *(self.moved, grads, means, squares, [], steps),
             lr=group["lr"],
@@ -109,6 +108,13 @@ class CohortOptimizer:
             amsgrad=False,
             maximize=False,
         )
+
+    def _adopt(self, states: list[dict[str, Tensor]]) -> None:
+        """The step counts become views of one tensor, so that one addition advances them all."""
+        self._steps = torch.stack([state["step"] for state in states])
+        for state, step in zip(states, self._steps, strict=True):
+            state["step"] = step
+        self._adam_state = [[state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step")]
 
     def _clip(self, largest: float) -> None:
         grads = [p.grad for p in self.parameters if p.grad is not None]
