@@ -40,11 +40,14 @@ def fusing(data, folder):
 
     dataset = prepare(FashionMnist(root=data, val_fraction=0.01), Path(folder))
     network = {"_target_": "aesweep.models.networks.convolutional.Convolutional"}
-    spec = TrialSpec(ModelSpec(hidden=(16, 32), network=network), trainer=TrainerSpec(steps_per_epoch=200))
-    for members in (1, 1, 4, 1, 4, 1, 4):  # The first warms up.
-        start = time.perf_counter()
-        Segment(dataset.folder, [spec] * members, None, 0, 1).run(Place())
-        print(f"cohort of {members}: {(time.perf_counter() - start) / members:.2f} s a member")
+    for hidden, batch in (((16, 32), 64), ((32, 64), 128)):
+        model = ModelSpec(hidden=hidden, network=network)
+        spec = TrialSpec(model, batch_size=batch, trainer=TrainerSpec(steps_per_epoch=200))
+        for members in (1, 1, 4, 1, 4, 1, 4):  # The first warms up.
+            start = time.perf_counter()
+            Segment(dataset.folder, [spec] * members, None, 0, 1).run(Place())
+            seconds = (time.perf_counter() - start) / members
+            print(f"channels {hidden}, batch {batch}, cohort of {members}: {seconds:.2f} s a member")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from aesweep.models.networks.base import Layout, Network
 class Convolutional(Network):
     """Each entry of `hidden` halves the image; a dense layer leads from the smallest scale to the code."""
 
-    fuses = False  # On a CPU, grouped convolutions gain only a tenth, for K times the feature maps.
+    fuses = False  # On a CPU, grouped convolutions gain at most a tenth, and wide ones lose more.
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
