@@ -12,6 +12,7 @@ from aesweep.config.request import Request
 from aesweep.errors import AesweepError, ConfigError, suggest
 from aesweep.inference.bundle import CARD, Bundle
 from aesweep.inference.packaging import package
+from aesweep.launchers import process
 from aesweep.parts import allow_own_parts
 from aesweep.store.folder import DATA_CACHE, SweepFolder, sweep_names
 from aesweep.store.records import Trial
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
 
 def ready(request: Request, quiet: bool = False) -> Callable[[], Results]:
     """Check the request and load all that it needs. The result runs it."""
+    process.warm_up()
     plan = Plan(request)
-    plan.launcher.warm_up()
     from aesweep.search import run as search  # MLflow takes seconds to import, which the workers now share.
 
     return partial(search.run, plan, quiet)

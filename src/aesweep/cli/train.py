@@ -49,6 +49,11 @@ def add_commands(commands: Any) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    if not arguments.cfg:
+        from aesweep.launchers.process import warm_up
+
+        warm_up()  # First of all: training can begin only when the workers' imports end.
+
     from aesweep import api
     from aesweep.cli.summary import print_outcome
     from aesweep.config.plan import Plan
@@ -86,7 +91,6 @@ def _detach(plan: Any) -> None:
     plan.launcher.require_tools(folder.path)
     if folder.exists and folder.is_running():
         raise AesweepError(f"The sweep '{folder.name}' is already running. See: aesweep status")
-    plan.launcher.warm_up()
     dataset = prepare(plan.source, DATA_CACHE)
     with closing(Worker(plan.launcher.hang_timeout)) as worker:
         worker.check(Check(dataset.folder, plan.sample_specs, plan.goal.keys))

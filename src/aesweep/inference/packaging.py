@@ -3,38 +3,19 @@
 import contextlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from aesweep.config.typed import trial_spec
 from aesweep.errors import AesweepError, DataError
 from aesweep.inference.bundle import Bundle
+from aesweep.inference.jobs import Calibrate
 from aesweep.metrics import SEPARATION
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.training.jobs import Job, Place
 
 MOST_MEMBERS = 8
 NOISE = "model.noise_factor"
-
-
-@dataclass(frozen=True)
-class Calibrate(Job[Bundle]):
-    """Add what is fitted to the data after training: the threshold, the quantiser and the mixture."""
-
-    bundle: Bundle
-
-    def run(self, place: Place) -> Bundle:
-        from aesweep.training.runtime import settle
-
-        settle(place, "cpu")
-        return self.here(place.beat)
-
-    def here(self, beat: Callable[[], None] = lambda: None) -> Bundle:
-        """In a user's own process, whose PyTorch settings stay as they are."""
-        from aesweep.inference.calibration import calibrate
-
-        return calibrate(self.bundle, self.data, beat)
 
 
 def _task(results: Results, number: int | None = None) -> str:

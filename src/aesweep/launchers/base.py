@@ -53,10 +53,6 @@ class LauncherSpec(Section, ABC):
         self._require("segment_seconds", low=0)
         self._require("hang_timeout", low=0, above=True)
 
-    def warm_up(self) -> None:
-        """Begin any slow start-up that can overlap with the coordinator's own."""
-        return
-
     @abstractmethod
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
         """`folder` is the sweep's own; the rest are `trainer.accelerator` and the most `trainer.devices`."""

@@ -12,7 +12,6 @@ from typing import Any
 import joblib
 
 from aesweep.errors import ConfigError
-from aesweep.launchers import process
 from aesweep.launchers.base import Launcher, LauncherSpec
 from aesweep.launchers.team import Team
 from aesweep.training.jobs import Gpus, Job, Result
@@ -23,9 +22,6 @@ PAUSE_SECONDS = 0.5
 
 @dataclass(frozen=True, kw_only=True)
 class Local(LauncherSpec):
-    def warm_up(self) -> None:
-        process.warm_up()
-
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
         return LocalLauncher(self, folder, accelerator, devices)
 

@@ -55,7 +55,7 @@ def _starting() -> Iterator[None]:
 
 
 def warm_up() -> None:
-    """Start the fork server without waiting for its imports."""
+    """Start the fork server, unless it runs already, without waiting for its imports."""
     if not _FORKS:
         return
     from multiprocessing import forkserver, resource_tracker

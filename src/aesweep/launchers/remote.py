@@ -38,9 +38,6 @@ class RemoteSpec(LauncherSpec):
         self._require("cpus", low=1, high=4096)
         self._require("gpu_memory_gb", low=0, above=True)
 
-    def warm_up(self) -> None:
-        process.warm_up()
-
     def memory_of(self, gpus: float, accelerator: str, devices: int) -> int | None:
         """A worker's bytes of GPU memory, once it is clear that `gpus` serve the trainer."""
         if accelerator == "mps":
