@@ -81,7 +81,8 @@ class Variational(Bottleneck):
         self.register_buffer("warmup_epochs", warmup_epochs.flatten(), persistent=False)
 
     def forward(self, x: Tensor, mask: Tensor, noise: Tensor | None) -> Code:
-        mean, log_variance = (x.unflatten(-1, (-1, 2)) * mask[..., None]).unbind(-1)
+        heads = x.unflatten(-1, (-1, 2)).movedim(-1, 0).contiguous()  # Strided values are not vectorised.
+        mean, log_variance = (heads * mask).unbind()
         divergence = 0.5 * (log_variance.expm1() - log_variance).addcmul(mean, mean).sum(-1)
         values = mean if noise is None else mean.addcmul((0.5 * log_variance).exp(), noise * mask)
         return Code(values, mean, divergence)
