@@ -40,4 +40,5 @@ def _footprint(spec: TrialSpec, required: tuple[str, ...], dataset: Dataset) -> 
         if reason := obstacle(describe(key), model, dataset):
             raise ConfigError(f"model={spec.model.family} cannot be ranked by {key}: {reason}.")
     parameters = sum(parameter.numel() for parameter in model.parameters())
+    activations += 2 * spec.batch_size * model.network.map_values
     return Footprint(parameters, model.network.fuses and not spec.trainer.callbacks, activations)

@@ -29,7 +29,9 @@ class Layout:
 
 class Network(nn.Module, ABC):
     fuses = True
-    """Whether members gain from training as one cohort."""
+    """Whether members can train as one cohort."""
+    map_values = 0
+    """How many values of feature maps the encoder holds for one sample."""
     compresses = True
     """Whether everything that the decoder sees passes through the code."""
 

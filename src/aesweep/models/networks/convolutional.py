@@ -14,8 +14,6 @@ from aesweep.models.networks.base import Layout, Network
 class Convolutional(Network):
     """Each entry of `hidden` halves the image; a dense layer leads from the smallest scale to the code."""
 
-    fuses = False  # On a CPU, grouped convolutions gain at most a tenth, and wide ones lose more.
-
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         spec, members = layout.spec, layout.members
@@ -31,6 +29,8 @@ class Convolutional(Network):
         self.channels = (colours, *spec.hidden)
         self.sizes = [(-(-height // 2**n), -(-width // 2**n)) for n in range(len(self.channels))]
         self.smallest = (self.channels[-1], *self.sizes[-1])
+        # Twice, for the copies between layouts. Past the cache, grouped convolutions are the slower ones.
+        self.map_values = 2 * sum(c * h * w for c, (h, w) in zip(self.channels, self.sizes, strict=True))
         steps = list(pairwise(self.channels))
         self.encoder = nn.ModuleList(Conv(members, wide, deep, stride=2) for wide, deep in steps)
         self.to_code = Linear(members, math.prod(self.smallest), layout.width * layout.heads)
