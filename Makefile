@@ -42,7 +42,7 @@ lint: $(READY)
 # About an hour, on an idle machine. WAVEFORM=waveform.npz, from ADBench, adds the table workload.
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python benchmarks/sweeps.py image --stock 2
+	$(BIN)/python benchmarks/sweeps.py image --stock 4
 	$(if $(WAVEFORM),$(BIN)/python benchmarks/sweeps.py table --data "$(WAVEFORM)")
 	$(BIN)/python benchmarks/race.py
 	$(BIN)/python benchmarks/anomaly.py speed

@@ -85,7 +85,7 @@ def audit(trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--trials", type=int, default=1200)
+    parser.add_argument("--trials", type=int, default=1600)
     arguments, rng = parser.parse_args(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         process, left_behind = None, 0
