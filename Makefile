@@ -1,15 +1,27 @@
 PYTHON ?= python3
+UV := .uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.installed
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
 
-.PHONY: install quickstart test test-slow test-browser test-cluster test-gpu lint bench
+.PHONY: install lock quickstart test test-slow test-browser test-cluster test-gpu lint bench
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# From another folder, where pyenv does not insist on the version in .python-version.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet --constraint constraints.txt uv
+
+# uv finds the interpreter that .python-version names, or downloads it.
+$(READY): pyproject.toml constraints.txt .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+	$(INSTALL) --editable '.[dev]'
 	touch $@
 
 install: $(READY)
+
+lock: | $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --extra dev --no-annotate --no-header \
+	    pyproject.toml --output-file constraints.txt
 
 quickstart: $(READY)
 	$(BIN)/aesweep sweep quickstart
@@ -17,7 +29,7 @@ quickstart: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
-# Needs Fashion-MNIST: Debian's dataset-fashion-mnist, or a download.
+# Needs Fashion-MNIST (Debian's dataset-fashion-mnist, or a download), and installs the wheel on Python 3.15.
 test-slow: $(READY)
 	$(BIN)/python -m pytest -q -m slow
 
@@ -40,8 +52,11 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 # About an hour, on an idle machine. WAVEFORM=waveform.npz, from ADBench, adds the table workload.
-bench: $(READY)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+bench: BIN := .venv-bench/bin
+bench: | $(UV)
+	$(UV) venv --quiet --clear .venv-bench
+	$(UV) pip install --quiet --compile-bytecode --python .venv-bench --overrides benchmarks/overrides.txt \
+	    --editable '.[bench]'
 	$(BIN)/python benchmarks/sweeps.py image --stock 4
 	$(if $(WAVEFORM),$(BIN)/python benchmarks/sweeps.py table --data "$(WAVEFORM)")
 	$(BIN)/python benchmarks/race.py

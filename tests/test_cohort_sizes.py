@@ -11,7 +11,7 @@ def test_convolutions_fuse_only_while_their_feature_maps_are_small(digits):
         request = Request()
         request.add_overrides(["model=convolutional", *overrides])
         (footprint,) = Check(digits.folder, Plan(request).sample_specs, ()).run(Place())
-        return capacity(footprint, gpu_memory=None)
+        return capacity(footprint, gpu_memory=None, host_memory=None)
 
     assert members() > members("data.batch_size=512") > 1
     assert members("data.batch_size=512", "model.hidden=[128,128]") == 1

@@ -13,6 +13,7 @@ from aesweep.models import noise
 from aesweep.models.matmul import affine, choose_library
 from aesweep.models.weights import initial_weights
 from aesweep.training.jobs import Place, Segment
+from aesweep.training.torch_internals import FusedAdam
 
 EXACT = ("model=sparse", "model.hidden=[24,12]", "trainer.precision=64-true", "trainer.max_epochs=2")
 MEMBERS = [
@@ -135,7 +136,11 @@ def test_early_stopping_keeps_each_members_best_epoch(digits):
     assert len(erratic.curve) == best["epoch"] + 2 < len(steady.curve) == 25
 
 
-def test_bfloat16_learns_across_the_steps_of_a_chunk(digits):
+def test_bfloat16_learns_across_the_steps_of_a_chunk_although_autocast_caches(digits, monkeypatch):
+    monkeypatch.setattr(
+        "pytorch_lightning.plugins.MixedPrecision.autocast_context_manager",
+        lambda _: torch.autocast("cpu", torch.bfloat16, cache_enabled=True),
+    )
     full, half = (
         train(digits, [spec(f"trainer.precision={p}")], epochs=3)[0] for p in ("32-true", "bf16-mixed")
     )
@@ -156,3 +161,14 @@ def test_the_faster_library_keeps_float32_exact():
 def test_a_units_noise_does_not_depend_on_the_cohorts_width(rows, units, spare, position):
     narrow, wide = (noise.per_unit(rows, n, (position,), torch.device("cpu")) for n in (units, units + spare))
     assert torch.equal(narrow, wide[:, :units])
+
+
+def test_pytorchs_private_adam_kernel_is_still_its_public_adam():
+    ours, theirs = (torch.optim.Adam([torch.ones(5), torch.ones(2, 3)], 0.1, fused=True) for _ in "12")
+    for step in range(4):
+        for optimizer in (ours, theirs):
+            for tensor in optimizer.param_groups[0]["params"]:
+                tensor.grad = tensor * (step - 1.5)
+        theirs.step()
+        FusedAdam(ours).step([each.grad for each in ours.param_groups[0]["params"]]) if step else ours.step()
+    torch.testing.assert_close(*(each.param_groups[0]["params"] for each in (ours, theirs)), rtol=0, atol=0)

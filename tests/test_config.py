@@ -1,5 +1,6 @@
 import re
 
+import hydra
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -157,3 +158,10 @@ def test_the_front_is_what_nothing_dominates(pairs):
         )
     single = Goal(("val/mse",)).layers(scored(*pairs))
     assert single == [sorted({error for error, _ in pairs}).index(error) for error, _ in pairs]
+
+
+def test_a_callers_own_hydra_app_is_left_as_it_is(tmp_path):
+    (tmp_path / "theirs.yaml").write_text("size: 3\n")
+    with hydra.initialize_config_dir(str(tmp_path), version_base="1.2"):
+        assert plan("model=sparse").sample_specs[0].model.code_activation == "relu"
+        assert hydra.compose("theirs") == {"size": 3} and str(hydra.version.getbase()) == "1.2"

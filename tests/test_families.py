@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import torch
 from sklearn.decomposition import PCA
+from test_config import plan
 from training_kit import make_dataset, spec, train, untrained
 
+from aesweep.data.source import prepare
 from aesweep.errors import ConfigError
 from aesweep.models.weights import restore
 from aesweep.spec import Domain
@@ -155,3 +157,14 @@ def test_the_example_of_a_users_own_parts(sweep, workdir):
     assert len(results.complete) == 2
     assert results.winner.point == {"model.code_size": 2}
     assert results.winner.scores["val/mse"] < 0.05 * results.baselines(results.winner.scores)["mean_mse"]
+
+
+def test_a_data_module_may_derive_from_either_of_lightnings_packages(workdir):
+    (workdir / "theirs.py").write_text(
+        "import lightning, torch\n"
+        "class Rows(lightning.LightningDataModule):\n"
+        "    def train_dataloader(self): return [torch.rand(100, 3)]\n"
+        "    def val_dataloader(self): return [torch.rand(7, 3)]\n"
+    )
+    dataset = prepare(plan("data={_target_:theirs.Rows}").source, workdir / "cache")
+    assert [len(dataset.split(name)) for name in ("train", "val", "test")] == [90, 7, 10]

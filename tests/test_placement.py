@@ -9,19 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aesweep.errors import ConfigError, DataError
+from aesweep.launchers import local, memory
 from aesweep.launchers.local import Local, LocalLauncher
 from aesweep.launchers.ray.staging import users_modules
 from aesweep.launchers.slurm import messages
 from aesweep.launchers.slurm.mailbox import Mailbox
+from aesweep.launchers.slurm.spec import Slurm
 from aesweep.launchers.team import Team
+from aesweep.search.cohorts import capacity
 from aesweep.spec import TrialSpec
 from aesweep.store.folder import SweepFolder
-from aesweep.training.jobs import Checkpoint, Job, Segment
+from aesweep.training.jobs import HOST_BYTES_PER_WEIGHT, Checkpoint, Footprint, Job, Segment
 
 GIGABYTE = 1 << 30
 
@@ -33,7 +37,7 @@ GIGABYTE = 1 << 30
 def test_workers_share_out_the_visible_gpus(gpus, workers, devices, firsts, memory, monkeypatch, tmp_path):
     given_gpus = []
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5,GPU-8932f937,7,9")
-    monkeypatch.setattr(Team, "check", lambda team, job: [8 * GIGABYTE] * gpus)
+    monkeypatch.setattr(Team, "run", lambda *_: [8 * GIGABYTE] * gpus)
     monkeypatch.setattr(LocalLauncher, "_tend", lambda launcher, team, gpu: given_gpus.append(gpu))
     launcher = Local(workers=workers).start(tmp_path, "auto", devices)
     launcher.close()
@@ -167,7 +171,78 @@ def test_a_sweep_needs_no_fork(workdir):
     """Workers are spawned on macOS and Windows."""
     Path("script.py").write_text(
         "import multiprocessing, aesweep\nfrom aesweep.launchers import process\n"
-        "process._FORKS, process._CONTEXT = False, multiprocessing.get_context('spawn')\n"
+        "process._CONTEXT = multiprocessing.get_context('spawn')\n"
         "print(aesweep.sweep('model.code_size=1,16', 'trainer.max_epochs=5', quiet=True).winner.number)"
     )
     assert subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stdout == "1\n"
+
+
+@dataclass(frozen=True)
+class VisibleGpus(Job):
+    def run(self, place):
+        return os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+@dataclass(frozen=True)
+class OneGpuEach(Job):
+    def run(self, place):
+        return [8 * GIGABYTE for _ in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+
+
+@dataclass(frozen=True)
+class BrokenDriver(Job):
+    def run(self, place):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+
+def visible(accelerator):
+    with contextlib.closing(Local().start(Path(), accelerator)) as launcher:
+        return launcher.submit(VisibleGpus(Path())).result()
+
+
+def test_workers_see_the_gpus_of_their_own_sweep_and_cpu_workers_none(monkeypatch):
+    monkeypatch.setattr(local, "Gpus", OneGpuEach)
+    for devices in ("2,5", "7"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", devices)
+        assert (visible("auto"), visible("cpu")) == (devices, "")
+
+
+def test_a_broken_driver_costs_one_line_unless_a_gpu_was_asked_for(monkeypatch, caplog):
+    monkeypatch.setattr(local, "Gpus", BrokenDriver)
+    assert visible("cpu") == "" and not caplog.messages
+    assert visible("auto") == ""
+    (line,) = caplog.messages
+    assert "on the CPU" in line and "too old" in line and "\n" not in line
+    with pytest.raises(ConfigError, match="too old"):
+        visible("gpu")
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [("0::/pod/box", "pod/memory.max"), ("4:memory:/box", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_memory_limits_the_workers(membership, file, monkeypatch, tmp_path):
+    (tmp_path / "pod/box").mkdir(parents=True)
+    (tmp_path / "memory").mkdir()
+    for name, text in {"cgroup": membership, "pod/box/memory.max": "max", file: str(3 * GIGABYTE)}.items():
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    with contextlib.closing(Local().start(tmp_path, "cpu")) as launcher:
+        assert (launcher.workers, launcher.host_memory) == (2, GIGABYTE // 2)
+
+
+def test_a_gpu_job_asks_for_the_host_memory_that_its_cohort_needs():
+    asked = Slurm(gpu_memory_gb=80).worker_options(gpus=1, devices=1)["mem"]
+    footprint = Footprint(parameters=10_000_000, fuses=True, activations=0)
+    members = capacity(footprint, 80 * GIGABYTE, None)
+    assert int(asked.removesuffix("M")) << 20 > members * footprint.parameters * HOST_BYTES_PER_WEIGHT
+    assert capacity(footprint, 80 * GIGABYTE, 4 * GIGABYTE) == 5 < members
+    assert Slurm(sbatch={"mem-per-gpu": "9G"}).worker_options(1, 1)["mem"] is None
+
+
+def test_the_fork_server_ends_with_the_program():
+    script = "from aesweep.launchers.process import *; warm_up(); print(psutil.Process().children()[-1].pid)"
+    server = int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert not psutil.pid_exists(server) or psutil.Process(server).status() == psutil.STATUS_ZOMBIE

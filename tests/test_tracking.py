@@ -52,6 +52,9 @@ def test_the_saved_model_is_the_one_that_was_scored(sweep, runs, digits):
     results = sweep("name=best", "optimizer.lr=0.05", "trainer.patience=3", "trainer.max_epochs=200")
     trial, folder = results.winner, results.folder
     assert trial.scores["epoch"] == trial.members[0].epoch - 3
+    run = runs("best")[0].info.run_id
+    steps = [point.step for point in runs.client.get_metric_history(run, "val/mse")]
+    assert steps == list(range(1, trial.members[0].epoch + 1))
     arrays = load_file(folder.checkpoint(trial, trial.members[0]))
     weights = {name.removeprefix("weights/"): array for name, array in arrays.items()}
     model = restore([trial_spec(folder.ledger.config(0)).model], digits.domain, [weights])

@@ -44,12 +44,12 @@ class FinishedSweep:
         self.report: Path = results.folder.report
 
     @cached_property
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         """A row a trial, as in `trials.csv`."""
         return self.results.table()
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """The winner, as `load` gives it."""
         return _model(package(self.results))
 
@@ -109,7 +109,7 @@ def _data_settings(data: Any, labels: Any) -> dict[str, Any]:
     return {"data": "images" if Path(data).is_dir() else "table", "data.path": str(data)} | column
 
 
-def load(model: str | Path) -> "Model":
+def load(model: str | Path) -> Model:
     """The model of a sweep's name (its winner), `NAME/TRIAL`, an MLflow model URI or an exported folder."""
     allow_own_parts()
     text, names = str(model), sweep_names()
@@ -131,7 +131,7 @@ def load(model: str | Path) -> "Model":
     raise AesweepError(f"There is no sweep or exported folder '{model}' here. {suggest(name, names)}")
 
 
-def _model(bundle: Bundle, foreign: bool = False) -> "Model":
+def _model(bundle: Bundle, foreign: bool = False) -> Model:
     from aesweep.inference.engine import require_modules
     from aesweep.inference.model import Model
 

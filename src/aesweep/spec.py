@@ -68,7 +68,7 @@ class ModelSpec(Section):
         """The number of code units for an input of `features` values."""
         return self.code_size or 2 * features
 
-    def structure(self) -> "ModelSpec":
+    def structure(self) -> ModelSpec:
         """This spec without the values that may differ between the members of a cohort."""
         return replace(
             self,
@@ -116,8 +116,8 @@ class TrainerSpec(Section):
         self._require("steps_per_epoch", low=1, high=1_000_000)
         self._require("gradient_clip_val", low=0, above=True)
         self._require("devices", low=1, high=64)
-        if self.devices > 1 and self.accelerator == "mps":
-            raise ValueError("devices must be 1 with the mps accelerator")
+        if self.accelerator == "mps" and (self.devices > 1 or self.precision == "64-true"):
+            raise ValueError("accelerator=mps has one device, and no float64")
 
 
 @dataclass(frozen=True)
@@ -145,6 +145,11 @@ class TrialSpec(Section):
     def __post_init__(self) -> None:
         self._require("batch_size", low=1)
         self._require("seed", low=0, high=2**31 - 1)
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the trial trains alone under Lightning's automatic optimisation, as callbacks expect."""
+        return bool(self.trainer.callbacks)
 
     def cohort_key(self) -> str:
         """Equal for specs that can train together."""

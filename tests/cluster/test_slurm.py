@@ -26,11 +26,20 @@ def slurm(cluster, workdir, monkeypatch):
     cluster.clear()
 
 
-def test_requeued_and_cancelled_workers_continue_from_their_checkpoints(slurm, gate, reference):
+def test_requeued_and_cancelled_workers_continue_from_their_checkpoints(slurm, gate, reference, monkeypatch):
+    for name, value in {
+        "JOB_NAME": "theirs",
+        "TIMELIMIT": "7",
+        "NO_REQUEUE": "1",
+        "ARRAY_INX": "0-9",
+    }.items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
     with Background(*SLURM, *GRID, *GATED) as command:
         gate.held(2)
         requeued, cancelled = slurm.jobs()
         assert requeued.partition("_")[0] == cancelled.partition("_")[0], "The workers form one array."
+        shown = slurm.run("scontrol", "show", "job", requeued)
+        assert all(text in shown for text in ("JobName=grid-worker", "TimeLimit=01:00:00", "Requeue=1"))
         slurm.run("scancel", "--signal=USR2", requeued)
         slurm.run("scancel", cancelled)
         gate.held(4)

@@ -11,11 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.penalties import Penalty
-from aesweep.training import device_feed
+from aesweep.training import device_feed, probes
 from aesweep.training.feed import Feed
 from aesweep.training.graphs import REHEARSALS, has_only_known_parts
 from aesweep.training.jobs import Place
-from aesweep.training.module import Cohort
+from aesweep.training.module import Fused
 from aesweep.training.runtime import settle
 
 WAITS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "lift_fresh")
@@ -64,7 +64,7 @@ class Tape(TorchDispatchMode):
 def taped(images, specs):
     tape = Tape()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Cohort, "recorder", lambda cohort: tape)
+        patch.setattr(Fused, "recorder", lambda cohort: tape)
         return train(images, specs), tape.replays
 
 
@@ -95,6 +95,25 @@ def test_a_worker_that_ran_a_job_on_its_cpu_can_go_on_to_its_gpu():
     assert settle(Place()) == torch.device("cpu")
     assert settle(Place(gpu=1)) == torch.device("cuda:1")
     assert torch.get_float32_matmul_precision() == "highest"  # Lightning asks, on a GPU.
+    assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cuda.matmul.fp32_precision != "tf32"
+
+
+class WithoutWhatAppleLacks(TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        assert operator.__name__.partition(".")[0] not in ("special_ndtri", "mode")
+        result = operator(*args, **(kwargs or {}))
+        assert not any(torch.is_tensor(x) and x.dtype == torch.float64 for x in tree_leaves(result)), operator
+        return result
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_training_and_scoring_use_nothing_that_apples_gpus_lack(images, model):
+    (spec, _), labelled = specs_of(MODELS[model]), (torch.eye(12), torch.arange(12) % 3)
+    settle(Place())
+    with WithoutWhatAppleLacks():
+        assert train(images, [spec])[0].status == "finished"
+        assert 0 < probes.nearest_neighbours(labelled, labelled) <= 1
 
 
 def test_only_shipped_parts_are_recorded_unasked(images):

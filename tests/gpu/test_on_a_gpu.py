@@ -10,7 +10,7 @@ from aesweep.models.penalties import Penalty
 from aesweep.models.weights import restore
 from aesweep.training import device_feed, jobs
 from aesweep.training.jobs import Place, Segment
-from aesweep.training.module import Cohort
+from aesweep.training.module import Fused
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -45,7 +45,7 @@ def test_bf16_comes_close(images, replays):
 
 @pytest.mark.parametrize("resident", [True, False])
 def test_the_host_never_waits_inside_an_epoch(images, resident, monkeypatch):
-    step = Cohort.training_step
+    step = Fused.training_step
 
     def strict(cohort, *arguments):
         assert (cohort.training_rows.resident is not None) == resident
@@ -57,7 +57,7 @@ def test_the_host_never_waits_inside_an_epoch(images, resident, monkeypatch):
 
     device_feed._resident.cache_clear()
     monkeypatch.setattr(device_feed, "RESIDENT_SHARE", float(resident))
-    monkeypatch.setattr(Cohort, "training_step", strict)
+    monkeypatch.setattr(Fused, "training_step", strict)
     assert {outcome.status for outcome in train(images, specs_of(MODELS["sparse"]), gpu=0)} == {"finished"}
     device_feed._resident.cache_clear()
 

@@ -18,8 +18,17 @@ def _terminate(*_: object) -> NoReturn:
     raise Terminated
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"aesweep {version('aesweep')}")
+        parser.exit()
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
+    root.add_argument("--version", action=_Version, nargs=0, help="print aesweep's version")
     commands = root.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     for module in (train, status, report, use, recommend, completion):
         module.add_commands(commands)

@@ -38,7 +38,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print("There is no sweep in this folder yet. Try: aesweep sweep quickstart")
 
 
-def _print_rung_leaders(results: "Results") -> None:
+def _print_rung_leaders(results: Results) -> None:
     """Until a trial is complete, the rungs are all there is to show."""
     from aesweep.cli.summary import print_table
     from aesweep.store.results import LEADERS

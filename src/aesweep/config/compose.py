@@ -5,17 +5,20 @@ group choices once, and a trial's values are laid over a copy.
 """
 
 import json
-from collections.abc import Mapping
+import shutil
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import hydra
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
-from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aesweep.config import locations
@@ -31,12 +34,8 @@ ROOT_GROUPS = ("model", "data", "trainer", "launcher")
 
 class Composer:
     def __init__(self) -> None:
-        # Hydra's public `compose` keeps global state, which would clash with a caller's own Hydra app.
-        setup_globals()
-        search_path = create_config_search_path(None)
-        for folder in reversed(locations.folders("conf")):
-            search_path.prepend(ROOT, f"file://{folder}")
-        self._loader = ConfigLoaderImpl(search_path)
+        self._folders = locations.folders("conf")
+        setup_globals()  # Hydra's own resolvers, such as `now`.
         self._composed: dict[tuple[str, ...], str] = {}
         self._groups: dict[str, bool] = {}
         defaults = asdict(TrialSpec()) | {"name": None, "sweep": asdict(SweepSpec())}
@@ -88,15 +87,33 @@ class Composer:
         key = (name, *overrides)
         if key not in self._composed:
             try:
-                loaded = self._loader.load_configuration(name, list(overrides), RunMode.RUN, from_shell=False)
+                loaded = _compose(self._folders, name, overrides)
             except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
                 raise ConfigError(
                     f"Cannot compose the config: {str(error).split('Config search')[0]}"
                 ) from None
             self._composed[key] = json.dumps(OmegaConf.to_container(loaded))
         content: Config = json.loads(self._composed[key])
-        del content["hydra"]
         return content
+
+
+def _compose(folders: Sequence[Path], name: str, overrides: Sequence[str]) -> DictConfig:
+    """Hydra takes one folder, so several are laid over each other. Its state is global, so that of a
+    caller's own Hydra app is put aside meanwhile."""
+    theirs, base = GlobalHydra.instance().hydra, hydra.version.getbase()
+    GlobalHydra.instance().clear()
+    try:
+        # Hydra 1.4 deprecates the version that 1.3 asks for.
+        with TemporaryDirectory() as merged, warnings.catch_warnings(action="ignore"):
+            for folder in reversed(folders):
+                for path in folder.rglob("*.yaml", recurse_symlinks=True):
+                    (copy := merged / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, copy)
+            with hydra.initialize_config_dir(merged, version_base=str(base) if base else None):
+                return hydra.compose(name, list(overrides))
+    finally:
+        if theirs:
+            GlobalHydra.instance().initialize(theirs)
 
 
 def _known(group: str, option: Any) -> str:

@@ -100,7 +100,7 @@ class Space:
     """A key is searched only where each key of its condition has one of the listed values."""
 
     @classmethod
-    def of(cls, dimensions: Mapping[str, Dimension], when: Mapping[str, Mapping[str, Any]]) -> "Space":
+    def of(cls, dimensions: Mapping[str, Dimension], when: Mapping[str, Mapping[str, Any]]) -> Space:
         """Check the conditions, and order the keys so that each follows those it depends on."""
         listed = {
             key: {parent: values if isinstance(values, list) else [values] for parent, values in rule.items()}

@@ -56,7 +56,7 @@ class Constraint:
     bound: float
 
     @classmethod
-    def parse(cls, text: str) -> "Constraint":
+    def parse(cls, text: str) -> Constraint:
         match = re.fullmatch(r"\s*(\S+?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", text)
         if not match or not math.isfinite(float(match[3])):
             raise ConfigError(f"sweep.constraints: write '{text}' as METRIC <= NUMBER or METRIC >= NUMBER.")

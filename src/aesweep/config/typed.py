@@ -3,7 +3,7 @@
 import dataclasses
 import typing
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,7 +13,6 @@ from aesweep.errors import ConfigError, suggest
 from aesweep.parts import TARGET, Part, arguments, locate
 from aesweep.spec import EvaluationSpec, ModelSpec, OptimizerSpec, TrainerSpec, TrialSpec
 
-T = TypeVar("T")
 TRIAL_KEYS = ("model", "data", "optimizer", "trainer", "evaluation", "seed")
 SECTIONS: dict[str, Any] = {
     "model": ModelSpec,
@@ -28,7 +27,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def validate(kind: type[T], values: Any, key: str) -> T:
+def validate[T](kind: type[T], values: Any, key: str) -> T:
     """`values`, found under the config's `key`, as a `kind`."""
     try:
         return typing.cast(T, _adapter(typing.cast(Any, kind)).validate_python(values))
@@ -54,7 +53,7 @@ _BESIDE = {"data": ["data.batch_size"]}
 """Keys of a section that another spec reads."""
 
 
-def validate_part(part: Any, base: type[T], key: str) -> T:
+def validate_part[T](part: Any, base: type[T], key: str) -> T:
     """The dataclass that a section's `_target_` names, built from the section's other keys."""
     kind = locate(validate(Part, part, key))
     if not (isinstance(kind, type) and issubclass(kind, base)):

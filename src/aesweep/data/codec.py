@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from aesweep.errors import DataError
 if TYPE_CHECKING:
     import pandas as pd
 
-Raw: TypeAlias = "str | Path | Array | pd.DataFrame"
+type Raw = str | Path | Array | pd.DataFrame
 """A file, a folder of images, an array or a DataFrame."""
 
 
@@ -49,7 +49,7 @@ class Codec(ABC):
         """The columns that tell the samples apart, such as ids or file names. There may be none."""
 
     @abstractmethod
-    def restore(self, piece: Piece) -> "pd.DataFrame | Array":
+    def restore(self, piece: Piece) -> pd.DataFrame | Array:
         """The rows in the user's units: an array shaped as the one that was read, else a DataFrame for a
         table, with the columns that the model does not read as they were, and an array for images."""
 

@@ -29,7 +29,6 @@ class FromDataModule(Source):
 
     def write(self, folder: Path) -> Description:
         import torch
-        from pytorch_lightning.utilities.model_helpers import is_overridden
 
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.split_seed)
@@ -39,7 +38,7 @@ class FromDataModule(Source):
             inputs, labels = _drain(module.train_dataloader())
             name: SplitName
             for name in ("test", "val"):
-                if is_overridden(f"{name}_dataloader", module):
+                if _defines(module, f"{name}_dataloader"):
                     if name == "test":
                         module.setup("test")
                     write_split(folder, name, *_drain(getattr(module, f"{name}_dataloader")()))
@@ -52,6 +51,12 @@ class FromDataModule(Source):
         shape = inputs.shape[1:]
         kind: Any = "images" if len(shape) == 3 else "table"
         return Description(self.module[TARGET].rpartition(".")[2], kind, shape, classes=classes)
+
+
+def _defines(module: object, method: str) -> bool:
+    """Whether the method is the user's own, under either of Lightning's two package names."""
+    owner = getattr(getattr(module, method, None), "__module__", "lightning")
+    return method in vars(module) or owner.partition(".")[0] not in ("lightning", "pytorch_lightning")
 
 
 def _drain(loader: Any) -> Samples:

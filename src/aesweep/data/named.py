@@ -166,6 +166,6 @@ def read_idx(path: Path) -> Array:
         if raw[:3] != b"\0\0\x08":
             raise ValueError("it does not start as one")
         shape = np.frombuffer(raw, ">u4", count=raw[3], offset=4)
-        return np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        return np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())
     except (OSError, EOFError, ValueError, IndexError, zlib.error) as error:
         raise DataError(f"{path} is not a whole IDX file ({error}). Delete it and fetch it again.") from error

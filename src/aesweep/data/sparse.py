@@ -21,13 +21,13 @@ class SparseRows:
     width: int
 
     @classmethod
-    def of(cls, rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> "SparseRows":
+    def of(cls, rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> SparseRows:
         order = np.argsort(rows, kind="stable")
         starts = np.concatenate([[0], np.bincount(rows, minlength=shape[0]).cumsum()])
         return cls(starts, columns[order].astype(np.int32), values[order].astype(np.float32), shape[1])
 
     @classmethod
-    def load(cls, stem: Path, width: int) -> "SparseRows":
+    def load(cls, stem: Path, width: int) -> SparseRows:
         starts, columns, values = (
             np.asarray(np.load(f"{stem}_{part}.npy", mmap_mode="r")) for part in _PARTS
         )

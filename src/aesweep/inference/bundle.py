@@ -64,7 +64,7 @@ class Bundle:
             (partial / ARRAYS).write_bytes(save(self.arrays))
 
     @classmethod
-    def load(cls, folder: Path) -> "Bundle":
+    def load(cls, folder: Path) -> Bundle:
         try:
             card = dict(json.loads((folder / CARD).read_bytes()))
             if (version := card.pop("format", None)) != FORMAT:

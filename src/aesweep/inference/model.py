@@ -131,14 +131,14 @@ class Model:
             return self._recommender.predict(raw, path)
 
     @cached_property
-    def _recommender(self) -> "Recommender":
+    def _recommender(self) -> Recommender:
         from aesweep.inference.ratings import Recommender
 
         if self.bundle.card["data"]["kind"] != "ratings":
             raise DataError(f"{self.bundle.label} was not trained on ratings. See: aesweep sweep recommend")
         return Recommender(self.bundle.card["data"], self.engine.reconstruct)
 
-    def _deliver(self, pieces: Iterator[Piece], raw: "Raw | None", output: Target | None) -> Restored | None:
+    def _deliver(self, pieces: Iterator[Piece], raw: Raw | None, output: Target | None) -> Restored | None:
         if output is None:
             return _join(map(self.codec.restore, pieces), raw)
         with writing(output, raw) as path:
@@ -146,7 +146,7 @@ class Model:
         return None
 
 
-def _join(parts: Iterable[Any], raw: "Raw | None") -> Restored:
+def _join(parts: Iterable[Any], raw: Raw | None) -> Restored:
     """One result, which lines up with a DataFrame that it came from."""
     parts = list(parts)
     if not isinstance(parts[0], pd.DataFrame):

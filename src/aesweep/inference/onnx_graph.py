@@ -1,6 +1,5 @@
 """A model as one ONNX graph, from raw values to its reconstruction, code and anomaly score."""
 
-import importlib.util
 import json
 import logging
 import warnings
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from aesweep.data.codec import Codec
 from aesweep.data.images.codec import ImageCodec
 from aesweep.data.tables.codec import TableCodec
-from aesweep.errors import AesweepError
+from aesweep.errors import AesweepError, require
 from aesweep.files import atomic
 from aesweep.inference.bundle import FORMAT
 from aesweep.inference.engine import Engine
@@ -83,8 +82,7 @@ class _Graph(nn.Module):
 
 
 def export(engine: Engine, codec: Codec, path: Path) -> None:
-    if not importlib.util.find_spec("onnxscript"):
-        raise AesweepError("Exporting to ONNX needs the onnx extra: pip install onnx onnxscript")
+    require("onnxscript", "Exporting to ONNX", "aesweep[onnx]")
     assert isinstance(codec, ImageCodec | TableCodec)
     units = _Pixels(codec) if isinstance(codec, ImageCodec) else _Columns(codec)
     graph = _Graph(engine, units).eval()

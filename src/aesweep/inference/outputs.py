@@ -29,7 +29,7 @@ def writing(output: Target, raw: object = None) -> Iterator[Path]:
         raise DataError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def with_ids(table: "pd.DataFrame", ids: Mapping[str, Array]) -> "pd.DataFrame":
+def with_ids(table: pd.DataFrame, ids: Mapping[str, Array]) -> pd.DataFrame:
     """The table with the samples' ids in front. Its own columns keep their names."""
     for position, (name, values) in enumerate(ids.items()):
         table.insert(position, f"input_{name}" if name in table else name, values)

@@ -1,12 +1,15 @@
 """What the coordinator needs of a launcher."""
 
+import logging
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
 from aesweep.spec import Section
-from aesweep.training.jobs import Job, Place, Result
+from aesweep.training.jobs import Job
+
+notice = logging.getLogger("aesweep").warning
 
 
 class JobFailed(Exception):
@@ -24,17 +27,19 @@ class Launcher(ABC):
     """How many jobs to keep in flight."""
     gpu_memory: int | None = None
     """The bytes that one worker may use on its GPU; None on CPUs."""
+    host_memory: int | None = None
+    """The bytes of ordinary memory that one worker's cohort may use, where that is known."""
 
     @abstractmethod
-    def submit(self, job: Job[Result]) -> Future[Result]: ...
+    def submit[Result](self, job: Job[Result]) -> Future[Result]: ...
 
     @abstractmethod
     def close(self) -> None:
         """End every job and worker that this launcher started, without waiting for results."""
 
-    def run_here(self, job: Job[Result]) -> Result:
+    @abstractmethod
+    def run_here[Result](self, job: Job[Result]) -> Result:
         """Run a short job on this machine, before anything is queued elsewhere."""
-        return job.run(Place())
 
 
 @dataclass(frozen=True, kw_only=True)

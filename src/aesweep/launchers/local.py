@@ -1,5 +1,6 @@
 """Worker processes on this machine: one a core, or one a GPU."""
 
+import contextlib
 import math
 import queue
 import threading
@@ -12,9 +13,10 @@ from typing import Any
 import joblib
 
 from aesweep.errors import ConfigError
-from aesweep.launchers.base import Launcher, LauncherSpec
+from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
+from aesweep.launchers.memory import COORDINATOR_BYTES, WORKER_BYTES, memory_limit
 from aesweep.launchers.team import Team
-from aesweep.training.jobs import Gpus, Job, Result
+from aesweep.training.jobs import Gpus, Job
 
 PAUSE_SECONDS = 0.5
 """A worker that has had no job for this long lends its cores to the others."""
@@ -26,27 +28,36 @@ class Local(LauncherSpec):
         return LocalLauncher(self, folder, accelerator, devices)
 
 
+def _find_gpus(spec: Local, required: bool) -> list[int]:
+    """Each one's memory. A process of its own looks, so that a broken driver harms no worker."""
+    try:
+        with contextlib.closing(Team(spec.hang_timeout, sees_gpus=True)) as probe:
+            gpus, reason = probe.run(Gpus(Path()), None, lambda: 1), "PyTorch sees no CUDA device"
+    except (JobFailed, WorkerLost) as error:
+        gpus, reason = [], f"CUDA does not start ({str(error).splitlines()[-1]})"
+        if not required:
+            notice(f"Training on the CPU, because {reason}.")
+    if required and not gpus:
+        raise ConfigError(f"trainer.accelerator asks for a GPU, but {reason}.")
+    return gpus
+
+
 class LocalLauncher(Launcher):
     """A thread tends each worker's process, and replaces it when it dies."""
 
     def __init__(self, spec: Local, folder: Path, accelerator: str, devices: int = 1) -> None:
         self._jobs: queue.SimpleQueue[tuple[Job[Any], Future[Any]] | None] = queue.SimpleQueue()
-        self._workers = [Team(spec.hang_timeout)]
         self._threads: list[threading.Thread] = []
         self._cores = joblib.cpu_count()  # Respects affinity and container quotas.
-        try:
-            gpus = [] if accelerator in ("cpu", "mps") else self.run_here(Gpus(folder))
-            if accelerator in ("gpu", "cuda") and not gpus:
-                raise ConfigError(f"trainer.accelerator={accelerator}, but PyTorch sees no CUDA device.")
-            if 0 < len(gpus) < devices:
-                raise ConfigError(f"trainer.devices={devices}, but PyTorch sees only {len(gpus)}.")
-        except BaseException:
-            self.close()
-            raise
-        seats = max(1, (len(gpus) or self._cores) // devices)
-        self.workers = spec.workers or (1 if accelerator == "mps" else seats)
+        gpus = [] if accelerator in ("cpu", "mps") else _find_gpus(spec, required=accelerator != "auto")
+        if 0 < len(gpus) < devices:
+            raise ConfigError(f"trainer.devices={devices}, but PyTorch sees only {len(gpus)}.")
+        seats, memory = max(1, (len(gpus) or self._cores) // devices), memory_limit() - COORDINATOR_BYTES
+        room = max(1, memory // (2 * WORKER_BYTES * devices))
+        self.workers = spec.workers or (1 if accelerator == "mps" else min(seats, room))
         self.gpu_memory = min(gpus) // -(-self.workers // seats) if gpus else None
-        self._workers += [Team(spec.hang_timeout) for _ in range(self.workers - 1)]
+        self.host_memory = max(WORKER_BYTES, memory // (self.workers * devices) - WORKER_BYTES)
+        self._workers = [Team(spec.hang_timeout, sees_gpus=bool(gpus)) for _ in range(self.workers)]
         self._busy_until = dict.fromkeys(self._workers, 0.0)
         for number, worker in enumerate(self._workers):
             gpu = number % seats * devices if gpus else None
@@ -67,12 +78,12 @@ class LocalLauncher(Launcher):
         now = time.monotonic()
         return max(1, self._cores // sum(until > now for until in self._busy_until.values()))
 
-    def submit(self, job: Job[Result]) -> Future[Result]:
+    def submit[Result](self, job: Job[Result]) -> Future[Result]:
         future: Future[Result] = Future()
         self._jobs.put((job, future))
         return future
 
-    def run_here(self, job: Job[Result]) -> Result:
+    def run_here[Result](self, job: Job[Result]) -> Result:
         return self._workers[0].check(job)
 
     def close(self) -> None:

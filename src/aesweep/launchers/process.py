@@ -14,15 +14,16 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+import psutil
+
 from aesweep.errors import AesweepError
 from aesweep.launchers.base import JobFailed, WorkerLost
 from aesweep.launchers.crowding import Crowding
-from aesweep.training.jobs import Job, Place, Result
+from aesweep.training.jobs import Job, Place
 from aesweep.training.ranks import Rank
 
-# A fork server imports PyTorch and Lightning once for all workers. Only on Linux is forking them safe.
-_FORKS = sys.platform == "linux"
-_CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
+# The platform's default. On Linux it is a fork server, which imports PyTorch once for all workers.
+_CONTEXT: Any = multiprocessing.get_context(multiprocessing.get_all_start_methods()[0])
 _STARTING = threading.Lock()
 _ENVIRONMENT = {
     # Keep freed tensors' memory in the process: mapping it anew each step costs more than the arithmetic.
@@ -56,41 +57,42 @@ def _starting() -> Iterator[None]:
 
 def warm_up() -> None:
     """Start the fork server, unless it runs already, without waiting for its imports."""
-    if not _FORKS:
+    if _CONTEXT.get_start_method() != "forkserver":
         return
     from multiprocessing import forkserver, resource_tracker
 
     _CONTEXT.set_forkserver_preload(["aesweep.training.preload"])
     with _starting():
         resource_tracker.ensure_running()
+        others = set(psutil.Process().children())
         # Ctrl-C reaches the whole process group. The server inherits this mask, and stays quiet.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
             forkserver.ensure_running()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    atexit.unregister(_end_server)
-    atexit.register(_end_server)
+        for child in set(psutil.Process().children()) - others:
+            atexit.register(_end_server, child)
 
 
-def _end_server() -> None:
+def _end_server(child: psutil.Process) -> None:
     """Left alone, it would finish its imports and tear them down again after the command has returned."""
-    from multiprocessing import forkserver
-
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(forkserver._forkserver._forkserver_pid, signal.SIGKILL)  # type: ignore[attr-defined]
+    with contextlib.suppress(psutil.Error):
+        if "multiprocessing.forkserver" in " ".join(child.cmdline()):
+            child.kill()
 
 
 class Worker:
     """Runs one job at a time in a process that starts on first use, and again after a death."""
 
-    def __init__(self, hang_timeout: float) -> None:
+    def __init__(self, hang_timeout: float, sees_gpus: bool = False) -> None:
         self._hang_timeout = hang_timeout
+        self._hidden = {} if sees_gpus else {"CUDA_VISIBLE_DEVICES": ""}
         self._process: BaseProcess | None = None
         self._closed = False
         self._threads = _CONTEXT.RawValue("i", 1)
 
-    def run(self, job: Job[Result], gpu: int | None, threads: Threads, **rank: Any) -> Result:
+    def run[Result](self, job: Job[Result], gpu: int | None, threads: Threads, **rank: Any) -> Result:
         """`rank` holds the further fields of a `Rank`."""
         try:
             if self._process is None or not self._process.is_alive():
@@ -104,7 +106,7 @@ class Worker:
             raise WorkerLost(
                 f"The worker made no progress for {self._hang_timeout:g} s, and was ended."
             ) from None
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise WorkerLost(_death(self._kill())) from None
         result, error = reply
         if error:
@@ -113,7 +115,7 @@ class Worker:
             raise error
         return result  # type: ignore[no-any-return]
 
-    def check(self, job: Job[Result]) -> Result:
+    def check[Result](self, job: Job[Result]) -> Result:
         """Run a short job whose failure is the user's to mend."""
         try:
             with contextlib.suppress(WorkerLost):  # Once may be no fault of the job's.
@@ -124,8 +126,9 @@ class Worker:
 
     def _start(self) -> None:
         self._line, far_end = _CONTEXT.Pipe()
-        process = _CONTEXT.Process(target=_serve, args=(far_end, self._threads), name="aesweep-worker")
         with _starting(), far_end:
+            arguments = far_end, self._threads, os.environ | self._hidden
+            process = _CONTEXT.Process(target=_serve, args=arguments, name="aesweep-worker")
             if self._closed:
                 raise EOFError
             process.start()
@@ -159,7 +162,7 @@ def _death(code: int | None) -> str:
     return f"The worker exited with code {code}."
 
 
-def attempt(job: Job[Result], place: Place) -> tuple[Result | None, Exception | None]:
+def attempt[Result](job: Job[Result], place: Place) -> tuple[Result | None, Exception | None]:
     """Run a job in a worker. An error is returned in a form that any process can unpickle."""
     try:
         return job.run(place), None
@@ -169,7 +172,9 @@ def attempt(job: Job[Result], place: Place) -> tuple[Result | None, Exception | 
         return None, JobFailed(traceback.format_exc().strip())
 
 
-def _serve(line: Connection, threads: Any) -> None:
+def _serve(line: Connection, threads: Any, environment: dict[str, str]) -> None:
+    os.environ.clear()  # The fork server's is that of the first sweep. CUDA reads it at its first use.
+    os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
     from aesweep.training import preload  # noqa: F401

@@ -1,15 +1,13 @@
 """What the launchers for clusters share."""
 
-import importlib.util
-import logging
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from aesweep.errors import ConfigError
 from aesweep.launchers import process
-from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost
-from aesweep.training.jobs import Job, Result
+from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
+from aesweep.training.jobs import Job
 
 INTERRUPTIONS = 3
 """Preemption is no fault of a job's, so the coordinator hears of it only when it strikes this often."""
@@ -17,13 +15,6 @@ FALSE_STARTS = 3
 """Workers that fail to start this many times in a row end the sweep."""
 PATIENCE_SECONDS = 60
 """After this long without a worker, the user is told what the sweep waits for."""
-
-notice = logging.getLogger("aesweep").warning
-
-
-def require(module: str, extra: str) -> None:
-    if not importlib.util.find_spec(module):
-        raise ConfigError(f"launcher={extra} needs {module}. Install it with: pip install 'aesweep[{extra}]'")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +63,7 @@ class RemoteLauncher(Launcher):
         self._here = process.Worker(spec.hang_timeout)
         self._shown = False
 
-    def run_here(self, job: Job[Result]) -> Result:
+    def run_here[Result](self, job: Job[Result]) -> Result:
         return self._here.check(job)
 
     def settle(self, ticket: Ticket, result: Any, error: Exception | None, where: str) -> None:

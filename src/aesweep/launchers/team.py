@@ -4,30 +4,31 @@ import contextlib
 import tempfile
 import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 from aesweep.launchers.base import WorkerLost
 from aesweep.launchers.process import Threads, Worker
-from aesweep.training.jobs import Job, Result, Segment
+from aesweep.training.jobs import Job, Segment
 
 CAUSE_SECONDS = 1.0
 """When a rank fails, the others fail for want of it. This long a wait lets the true cause arrive."""
 
 
 class Team:
-    def __init__(self, hang_timeout: float) -> None:
-        self._hang_timeout = hang_timeout
-        self._workers = [Worker(hang_timeout)]
+    def __init__(self, hang_timeout: float, sees_gpus: bool = False) -> None:
+        self._new = partial(Worker, hang_timeout, sees_gpus)
+        self._workers = [self._new()]
         self._closed, self._lock = False, threading.Lock()
 
-    def run(self, job: Job[Result], gpu: int | None, threads: Threads) -> Result:
+    def run[Result](self, job: Job[Result], gpu: int | None, threads: Threads) -> Result:
         ranks = job.specs[0].trainer.devices if isinstance(job, Segment) else 1
         if ranks == 1:
             return self._workers[0].run(job, gpu, threads)
         with self._lock:
             if self._closed:
                 raise WorkerLost("The launcher has closed.")
-            self._workers += [Worker(self._hang_timeout) for _ in range(ranks - len(self._workers))]
+            self._workers += [self._new() for _ in range(ranks - len(self._workers))]
         with tempfile.TemporaryDirectory(prefix="aesweep-") as folder, ThreadPoolExecutor(ranks) as pool:
             each, meeting = max(1, threads() // ranks), Path(folder) / "ranks"
             runs = [
@@ -43,7 +44,7 @@ class Team:
                 on_error.pop_all()
             return runs[0].result()
 
-    def check(self, job: Job[Result]) -> Result:
+    def check[Result](self, job: Job[Result]) -> Result:
         return self._workers[0].check(job)
 
     def _renew(self) -> None:
@@ -52,7 +53,7 @@ class Team:
             for worker in self._workers:
                 worker.close()
             if not self._closed:
-                self._workers = [Worker(self._hang_timeout)]
+                self._workers = [self._new()]
 
     def close(self) -> None:
         self._closed = True

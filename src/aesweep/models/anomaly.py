@@ -62,7 +62,7 @@ class Detector:
         return torch.stack(outputs, 1).sub_(inputs[:, None]).mul_((~rows.isnan()).to(rows.dtype)[:, None])
 
     @classmethod
-    def fit(cls, members: Sequence[Autoencoder], mean: Tensor, blocks: Sequence[Tensor]) -> "Detector":
+    def fit(cls, members: Sequence[Autoencoder], mean: Tensor, blocks: Sequence[Tensor]) -> Detector:
         """To blocks of training rows. Members count equally, however large their residuals."""
         unfitted = cls(members, mean, torch.ones(()))
         residuals = torch.cat([unfitted.residuals(rows) for rows in blocks])

@@ -27,7 +27,7 @@ class Batch:
     """[B, W] standard normal, for penalties."""
 
     @classmethod
-    def of(cls, rows: Tensor, width: int, position: tuple[int, ...], missing: bool = False) -> "Batch":
+    def of(cls, rows: Tensor, width: int, position: tuple[int, ...], missing: bool = False) -> Batch:
         """The batch that reconstructs `rows` [B, F] through codes `width` wide, with `position`'s noise."""
         observed = (~rows.isnan()).to(rows.dtype) if missing else None
         rows = rows.nan_to_num() if missing else rows
@@ -36,7 +36,7 @@ class Batch:
     @classmethod
     def predicting(
         cls, inputs: Tensor, targets: Tensor, observed: Tensor | None, width: int, position: tuple[int, ...]
-    ) -> "Batch":
+    ) -> Batch:
         """The batch whose targets need not be its inputs."""
         return cls(
             inputs,
@@ -47,7 +47,7 @@ class Batch:
             noise.per_unit(len(inputs), width, (*position, 2), inputs.device),
         )
 
-    def packed(self) -> tuple["Batch", Cells]:
+    def packed(self) -> tuple[Batch, Cells]:
         """The observed values alone, as one row [1, N], and where they lie. Other inputs must be zero."""
         assert self.observed is not None
         rows, columns = self.observed.nonzero(as_tuple=True)
@@ -63,7 +63,7 @@ class Batch:
     def tensors(self) -> list[Tensor | None]:
         return [getattr(self, field.name) for field in fields(self)]
 
-    def split(self, size: int) -> list["Batch"]:
+    def split(self, size: int) -> list[Batch]:
         count = -(-len(self) // size)
         pieces = [
             [None] * count if tensor is None else torch.split(tensor, size) for tensor in self.tensors()

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
-from torch.special import ndtri
 
+from aesweep.models.noise import quantile
 from aesweep.spec import Domain
 
 
@@ -36,7 +36,7 @@ class Masking(Corruption):
     largest_factor = 1.0
 
     def forward(self, x: Tensor, noise: Tensor, factor: Tensor) -> Tensor:
-        return torch.where(noise < ndtri(factor), 0.0, x)
+        return torch.where(noise < quantile(factor), 0.0, x)
 
 
 class SaltAndPepper(Corruption):
@@ -46,4 +46,4 @@ class SaltAndPepper(Corruption):
 
     def forward(self, x: Tensor, noise: Tensor, factor: Tensor) -> Tensor:
         extreme = torch.where(noise < 0, self.domain.low, self.domain.high)
-        return torch.where(noise.abs() > -ndtri(factor / 2), extreme, x)
+        return torch.where(noise.abs() > -quantile(factor / 2), extreme, x)

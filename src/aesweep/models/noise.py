@@ -31,3 +31,8 @@ def normal(shape: tuple[int, ...], position: tuple[int, ...], device: torch.devi
 def per_unit(rows: int, units: int, position: tuple[int, ...], device: torch.device) -> Tensor:
     """Noise [rows, units] in which a unit's column is the same however many units there are."""
     return normal((units, rows), position, device).T
+
+
+def quantile(probability: Tensor) -> Tensor:
+    """The standard normal value below which this share lies. Apple's GPUs lack `ndtri`."""
+    return torch.erfinv(2 * probability - 1) * math.sqrt(2)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
-from torch.special import ndtr
 
 from aesweep.errors import ConfigError
 from aesweep.models import noise
@@ -64,7 +63,9 @@ class RestrictedBoltzmann:
                     visible = below(visible).sigmoid()
                 hidden = infer(visible)
                 draw = noise.per_unit(len(rows), hidden.shape[-1], (seed, depth, epoch, step), rows.device)
-                sample = (hidden + draw if gaussian_hidden else (ndtr(draw) < hidden).to(hidden.dtype)) * live
+                sample = (
+                    hidden + draw if gaussian_hidden else (draw < noise.quantile(hidden)).to(hidden.dtype)
+                ) * live
                 dream = torch.baddbmm(mirror.bias, sample, layer.weight.mT)
                 dream = dream if gaussian_visible else dream.sigmoid()
                 dream_hidden = infer(dream)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from aesweep.errors import require
+
 Array = NDArray[Any]
 
 ADDED_ERROR = 0.2
@@ -36,7 +38,7 @@ class Quantiser:
     """[1]"""
 
     @classmethod
-    def fit(cls, codes: Array, sensitivity: Array, error: float) -> "Quantiser":
+    def fit(cls, codes: Array, sensitivity: Array, error: float) -> Quantiser:
         """codes [N, W]; sensitivity [W, W], the mean of J'J for the decoder's Jacobian J; a row's `error`."""
         gains, directions = np.linalg.eigh(sensitivity.astype(np.float64))
         gains = np.sqrt(np.maximum(gains, max(gains[-1] * 1e-6, 1e-12)))
@@ -71,6 +73,7 @@ class Coder:
     """A quantiser at `coarseness` times its step."""
 
     def __init__(self, quantiser: Quantiser, coarseness: float = 1.0) -> None:
+        require("constriction", "Compression")
         from constriction import stream
 
         self.quantiser, self.step = quantiser, float(quantiser.step[0]) * coarseness

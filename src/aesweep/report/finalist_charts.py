@@ -46,7 +46,7 @@ class Sheet:
     """In Base64."""
 
     @classmethod
-    def of(cls, title: str, pictures: Array) -> "Sheet":
+    def of(cls, title: str, pictures: Array) -> Sheet:
         buffer = io.BytesIO()
         Image.fromarray(mosaic(pictures)).save(buffer, "png", compress_level=3)
         return cls(title, base64.b64encode(buffer.getvalue()).decode())

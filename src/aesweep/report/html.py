@@ -44,7 +44,7 @@ class Figures:
         for name, (chart, future) in self._started.items():
             try:
                 drawn[name] = chart, future.result()
-            except (WorkerLost, JobFailed):
+            except WorkerLost, JobFailed:
                 drawn[name] = chart, Draw(Path(), chart).run(Place())
         return drawn
 

@@ -47,7 +47,7 @@ class Scale:
     values: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, dimension: Dimension) -> "Scale":
+    def of(cls, dimension: Dimension) -> Scale:
         if isinstance(dimension, Interval):
             return cls(dimension.low, dimension.high, dimension.log, dimension.whole)
         values = dimension.values

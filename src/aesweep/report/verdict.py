@@ -39,7 +39,7 @@ class Verdict:
     warnings: list[str]
 
     @classmethod
-    def of(cls, results: Results) -> "Verdict":
+    def of(cls, results: Results) -> Verdict:
         winner = results.winner
         if winner is None:
             everything_failed = results.trials and results.counts["FAIL"] == len(results.trials)

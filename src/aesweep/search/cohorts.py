@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from aesweep.config.goal import Goal
 from aesweep.spec import TrialSpec
 from aesweep.store.records import Member, Trial
-from aesweep.training.jobs import Footprint
+from aesweep.training.jobs import HOST_BYTES_PER_WEIGHT, Footprint
 
 CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
 """On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
@@ -27,7 +27,9 @@ def share(members: int, workers: int, adaptive: bool) -> int:
     return math.ceil(max(each / ROUNDS, min(each / 2, EFFICIENT)) if adaptive else each)
 
 
-def capacity(footprint: Footprint, gpu_memory: int | None, prunes: bool = False) -> int:
+def capacity(
+    footprint: Footprint, gpu_memory: int | None, host_memory: int | None, prunes: bool = False
+) -> int:
     """How many such members one worker should train at once.
 
     On a CPU the second half of a large network's cohort gains little, and survivors would wait long for it.
@@ -36,8 +38,12 @@ def capacity(footprint: Footprint, gpu_memory: int | None, prunes: bool = False)
         return 1
     values = footprint.activations + 4 * footprint.parameters
     if gpu_memory is None:
-        return max(1, min(CPU_MEMBERS, CPU_VALUES // (2 if prunes else 1) // values))
-    return max(1, min(GPU_MEMBERS, gpu_memory // (GPU_BYTES_PER_VALUE * values)))
+        members = min(CPU_MEMBERS, CPU_VALUES // (2 if prunes else 1) // values)
+    else:
+        members = min(GPU_MEMBERS, gpu_memory // (GPU_BYTES_PER_VALUE * values))
+    if host_memory is not None:
+        members = min(members, host_memory // (HOST_BYTES_PER_WEIGHT * max(1, footprint.parameters)))
+    return max(1, members)
 
 
 @dataclass(eq=False)

@@ -20,7 +20,7 @@ from aesweep.search.trials import LOSSES, Trials
 from aesweep.spec import TrialSpec
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Member, Trial
-from aesweep.training.jobs import Baselines, Footprint, Job, Result, Segment, Test
+from aesweep.training.jobs import Baselines, Footprint, Job, Segment, Test
 
 LOOKAHEAD = 4
 """How many cohorts' worth of new trials may be asked for in search of enough of one structure."""
@@ -62,10 +62,9 @@ class Coordinator:
     def _limit(self, spec: TrialSpec) -> int:
         samples = zip(self.plan.sample_specs, self.footprints, strict=True)
         alike = [footprint for sample, footprint in samples if sample.model.network == spec.model.network]
-        fits = min(
-            capacity(each, self.launcher.gpu_memory, self.plan.prunes) for each in alike or self.footprints
-        )
-        if self.plan.launcher.cohort_size and not spec.trainer.callbacks:
+        memory = self.launcher.gpu_memory, self.launcher.host_memory
+        fits = min(capacity(each, *memory, self.plan.prunes) for each in alike or self.footprints)
+        if self.plan.launcher.cohort_size and not spec.automatic:
             return self.plan.launcher.cohort_size
         adaptive = self.proposer.learns or self.plan.prunes
         return min(fits, share(self.plan.n_trials * self.plan.sweep.seeds, self.launcher.workers, adaptive))
@@ -131,6 +130,8 @@ class Coordinator:
             start=cohort[0].member.epoch,
             stop=min(entry.stop for entry in cohort),
             seconds=self.plan.launcher.segment_seconds,
+            files=self.folder.path / "callbacks" / f"trial{cohort[0].trial.number}-seed{cohort[0].spec.seed}",
+            alone=self.plan.n_trials * (self.plan.sweep.seeds + self.plan.confirm_seeds) == 1,
         )
         self.flight[self.launcher.submit(segment)] = partial(self._collect, cohort)
 
@@ -143,7 +144,9 @@ class Coordinator:
         else:
             raise error
 
-    def _chore(self, job: Job[Result], then: Callable[[Result], None], attempts: int = LOSSES) -> None:
+    def _chore[Result](
+        self, job: Job[Result], then: Callable[[Result], None], attempts: int = LOSSES
+    ) -> None:
         def collect(future: Future[Result]) -> None:
             try:
                 then(future.result())

@@ -57,7 +57,7 @@ def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher) -> Results
         except (JobFailed, WorkerLost) as error:
             report.write()
             raise AesweepError(f"Calibrating the winner failed. The trials are kept.\n{error}") from None
-    tracker.with_runs(lambda runs: publish(runs, results))
+    tracker.with_runs(lambda runs: publish(runs, results, tracker.say))
     report.write()
     tracker.with_runs(lambda runs: publish_report(runs, results))
     return results

@@ -12,6 +12,7 @@ from typing import Any
 
 import optuna
 from optuna import samplers
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from aesweep.config.goal import Scores
@@ -20,6 +21,7 @@ from aesweep.config.space import Point
 from aesweep.errors import ConfigError
 from aesweep.parts import build
 from aesweep.store.records import Trial
+from aesweep.tracking.optuna_internals import set_generation
 from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen
 
 HISTORY = 160
@@ -50,6 +52,15 @@ def make_sampler(plan: Plan, seed: int) -> samplers.BaseSampler:
     if not isinstance(sampler, samplers.BaseSampler):
         raise ConfigError("sweep.sampler._target_ must name an Optuna sampler.")
     return sampler
+
+
+def _suggest(trial: optuna.Trial, key: str, values: BaseDistribution) -> Any:
+    if isinstance(values, IntDistribution):
+        return trial.suggest_int(key, values.low, values.high, step=values.step, log=values.log)
+    if isinstance(values, FloatDistribution):
+        return trial.suggest_float(key, values.low, values.high, log=values.log)
+    assert isinstance(values, CategoricalDistribution)
+    return trial.suggest_categorical(key, values.choices)
 
 
 def _identify(point: Point) -> str:
@@ -108,7 +119,7 @@ class Proposer:
         trial, point = study.ask(), dict[str, Any]()
         for key, each in self.space.dimensions.items():
             if self.space.applies(key, point):
-                point[key] = decode(each, trial._suggest(key, self.distributions[key]))
+                point[key] = decode(each, _suggest(trial, key, self.distributions[key]))
         if not self.learns:  # QMC reads the space off ended trials. For the others, it stays pending.
             study.tell(trial, state=TrialState.PRUNED)
         return point
@@ -131,7 +142,7 @@ class Proposer:
             state = TrialState.COMPLETE if number in known else unscored
             entry = frozen(trial, self.distributions, self.plan.goal, state, known.get(number))
             if isinstance(sampler, samplers.BaseGASampler):  # One generation, whose elite are the parents.
-                entry.system_attrs[sampler._get_generation_key()] = 0
+                set_generation(entry, sampler, 0)
             study.add_trial(entry)
         return study
 

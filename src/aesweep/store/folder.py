@@ -43,7 +43,7 @@ class SweepFolder:
         self.data_card = self.path / "data.json"
 
     @classmethod
-    def existing(cls, name: str) -> "SweepFolder":
+    def existing(cls, name: str) -> SweepFolder:
         if name not in (names := sweep_names()):
             raise AesweepError(f"There is no sweep '{name}' in {OUTPUTS.absolute()}. {suggest(name, names)}")
         return cls(name)

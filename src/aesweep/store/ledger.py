@@ -47,7 +47,7 @@ class Ledger:
             )
 
     @classmethod
-    def create(cls, path: Path, sweep: Sweep) -> "Ledger":
+    def create(cls, path: Path, sweep: Sweep) -> Ledger:
         with atomic(path) as partial:
             db = sqlite3.connect(partial)
             db.executescript(_SCHEMA)

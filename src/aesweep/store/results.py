@@ -26,7 +26,7 @@ class Estimate:
     seeds: int
 
     @classmethod
-    def of(cls, values: list[float]) -> "Estimate":
+    def of(cls, values: list[float]) -> Estimate:
         mean, count = statistics.fmean(values), len(values)
         if count == 1:
             return cls(mean, None, 1)
@@ -120,7 +120,7 @@ class Results:
             rows.append(head | point | scores | spread | tested | baselines | {"cause": trial.short_cause})
         return rows
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         import pandas as pd
 
         table = pd.DataFrame(self.rows())

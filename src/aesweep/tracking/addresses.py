@@ -4,7 +4,6 @@ import os
 import re
 from urllib.parse import quote, quote_plus, unquote
 
-from mlflow.store.db.db_types import DATABASE_ENGINES
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError
 
@@ -15,17 +14,12 @@ _USER_AND_PASSWORD = re.compile(r"://([^:@]*)(?::(.*))?@", re.DOTALL)
 _IN_QUERY = re.compile(r"[?&]\w*(?:password|passwd|pwd|token|secret|key)=([^&]+)", re.IGNORECASE)
 
 
-def is_database(uri: str) -> bool:
-    """Whether MLflow would open this tracking URI itself, with no server between."""
-    return uri.partition(":")[0].partition("+")[0] in DATABASE_ENGINES
-
-
 def check_address(url: str, key: str) -> None:
     """Refuse a database URL that can never work. A server that is only down is caught up with later."""
     try:
         address = make_url(url)
         address.get_dialect().import_dbapi()
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise ConfigError(
             f"{key} is not a database URL, such as postgresql://USER:PASSWORD@HOST/DB."
         ) from None

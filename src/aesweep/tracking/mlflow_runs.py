@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunInfo, ViewType
+from mlflow.entities import Param, Run, RunInfo, ViewType
 
 from aesweep.config.compose import flatten
 from aesweep.store.folder import SweepFolder
@@ -45,7 +45,7 @@ class _Copy:
         return str(self.run.run_id)
 
     @classmethod
-    def of(cls, run: Run) -> "_Copy":
+    def of(cls, run: Run) -> _Copy:
         tags = run.data.tags
         return cls(
             run.info,
@@ -108,10 +108,13 @@ class MlflowRuns:
             metrics = [
                 m for row in curve for m in as_metrics(row, int(trial.started * 1000), int(row["epoch"]))
             ]
-            metrics += self._final_metrics(trial, stamp, epochs)
+            metrics += as_metrics(trial.test_scores, stamp, epochs)
             tags = {"state": trial.state, "family": trial.family, "aesweep.revision": trial.revision}
             tags |= {"aesweep.epochs": epochs} | ({"cause": trial.short_cause} if trial.cause else {})
             self.writer.log(copy.run, as_tags(tags), metrics, params)
+            # The table shows a curve's last point, and must show the saved model, which may be another.
+            if trial.state == "COMPLETE" and curve and trial.scores != curve[-1]:
+                self.writer.show(copy.run, as_metrics(trial.scores, stamp, epochs))
             copy.revision, copy.epochs = trial.revision, epochs
         if copy.status != status:
             self.set_status(copy, status, stamp)
@@ -126,14 +129,6 @@ class MlflowRuns:
             self.writer.attach_text(run, "failure.txt", trial.cause)
         elif (picture := self.folder.picture(trial.number)).exists():
             self.writer.attach(run, picture)
-
-    def _final_metrics(self, trial: Trial, stamp: int, epochs: int) -> list[Metric]:
-        """MLflow's table shows a metric's last point, which must be the saved model's."""
-        if trial.state != "COMPLETE":
-            return []
-        scores = trial.scores
-        best = as_metrics(scores, stamp, epochs + 1) if scores["epoch"] != epochs else []
-        return best + as_metrics(trial.test_scores, stamp, epochs)
 
     def set_status(self, copy: _Copy, status: str, stamp: int) -> None:
         self.writer.set_status(copy.run, status, stamp)

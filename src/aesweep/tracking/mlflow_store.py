@@ -2,28 +2,23 @@
 
 import logging
 import os
-import sqlite3
-from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
-from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
-from sqlalchemy import NullPool, create_engine
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import DatabaseError, OperationalError
 
+from aesweep.errors import ConfigError
 from aesweep.files import atomic
 from aesweep.store.folder import OUTPUTS
-from aesweep.tracking.addresses import is_database
+from aesweep.tracking import mlflow_internals as internals
+from aesweep.tracking.addresses import check_address, without_credentials
 from aesweep.tracking.optuna_study import sqlite_url
 
 HOME_TAG = "aesweep.artifact_root"
-_LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
 
 
 def artifact_root() -> str:
@@ -35,7 +30,10 @@ def is_embedded() -> bool:
 
 
 def tracking_uri() -> str:
-    """The store's URI, with the embedded one created and its paths brought up to date."""
+    """The store's URI, with the embedded one created and its paths brought up to date.
+
+    A store that can never work is a `ConfigError`.
+    """
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     logging.getLogger("alembic").setLevel(logging.ERROR)
     if not is_embedded():
@@ -45,35 +43,42 @@ def tracking_uri() -> str:
         os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         uri = os.environ["MLFLOW_TRACKING_URI"]
-        if is_database(uri) and not uri.startswith("sqlite"):  # MLflow would retry a refusal for 100 s.
-            create_engine(uri, poolclass=NullPool).connect().close()
+        if internals.is_database(uri):
+            check_address(uri, "MLFLOW_TRACKING_URI")
+            _require_schema(uri)
+        try:
+            MlflowClient(uri)
+        except MlflowException as error:
+            reason = without_credentials(error.message, uri)
+            raise ConfigError(f"MLflow cannot use MLFLOW_TRACKING_URI: {reason}") from None
         return uri
     database = Path("mlflow.db").absolute()
     with FileLock(OUTPUTS / ".mlflow.lock"):
         if not database.exists():
             with atomic(database) as partial:  # A schema that is half made cannot be opened or finished.
-                engine = create_sqlalchemy_engine(sqlite_url(partial))
-                _initialize_tables(engine)
-                engine.dispose()
+                internals.create_schema(sqlite_url(partial))
+        _require_schema(sqlite_url(database))
         MlflowClient(sqlite_url(database))  # The first client adds the default experiment.
-        _follow_move(database)
+        internals.move_artifacts(database, artifact_root(), HOME_TAG)
     return sqlite_url(database)
 
 
-def _follow_move(database: Path) -> None:
-    """MLflow stores absolute artifact paths and has no call to change them."""
-    here = artifact_root()
-    with closing(sqlite3.connect(database, timeout=60)) as db, db:
-        query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
-        for (old,) in db.execute(query, (HOME_TAG, here)).fetchall():
-            for table, columns in _LOCATIONS.items():
-                for column in columns:
-                    db.execute(
-                        f"UPDATE {table} SET {column} = :here || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old) + 1) = :old || '/'",
-                        {"here": here, "old": old},
-                    )
-            db.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (here, HOME_TAG))
+def _require_schema(uri: str) -> None:
+    """MLflow's client would migrate older tables, after which the MLflow that made them cannot read them."""
+    shown = without_credentials(uri, uri)
+    try:
+        schema = internals.stored_schema(uri)
+    except OperationalError:  # Out of reach for now.
+        raise
+    except DatabaseError as error:
+        raise ConfigError(f"{shown} is no MLflow database ({error.orig}). Move it away.") from None
+    if schema not in (None, internals.latest_schema()):
+        raise ConfigError(
+            f"{shown} has another MLflow's tables (revision {schema}, where MLflow "
+            f"{version('mlflow-skinny')} has {internals.latest_schema()}), and was left as it is. If it is "
+            f"older, back it up and run: mlflow db upgrade {shown}\n"
+            "Or set MLFLOW_TRACKING_URI to another store, such as sqlite:///aesweep.db."
+        )
 
 
 def open_experiment(client: MlflowClient, name: str) -> Experiment:

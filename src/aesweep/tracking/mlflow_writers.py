@@ -1,17 +1,15 @@
 """Two ways to write runs: through MLflow's client, or many at once into the embedded database."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, RunInfo, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.tracking.dbmodels.models import SqlLatestMetric, SqlMetric, SqlParam, SqlRun, SqlTag
-from sqlalchemy import NullPool, bindparam, create_engine
+
+from aesweep.tracking.mlflow_internals import Rows
 
 BATCH_METRICS = 800
 HELD_ROWS = 50_000
@@ -40,6 +38,10 @@ class Writer:
             metrics = ()
         self.client.log_batch(run.run_id, metrics, params, tags)
 
+    def show(self, run: RunInfo, metrics: Sequence[Metric]) -> None:
+        """Make these the values in the runs' table. Through the client, that takes a second last point."""
+        self.client.log_batch(run.run_id, metrics)
+
     def set_status(self, run: RunInfo, status: str, stamp: int) -> None:
         if status == "RUNNING":
             self.client.update_run(run.run_id, status)
@@ -67,9 +69,7 @@ class EmbeddedWriter(Writer):
 
     def __init__(self, client: MlflowClient, experiment: Experiment) -> None:
         super().__init__(client, experiment)
-        self._engine = create_engine(client.tracking_uri, poolclass=NullPool, connect_args={"timeout": 60})
-        self._rows: dict[Any, list[dict[str, Any]]] = defaultdict(list)
-        self._statuses: list[dict[str, Any]] = []
+        self._rows = Rows(client.tracking_uri)
 
     def create(self, name: str, stamp: int, tags: Sequence[RunTag]) -> RunInfo:
         run_id, experiment = uuid.uuid4().hex, self.experiment
@@ -77,9 +77,7 @@ class EmbeddedWriter(Writer):
         run = RunInfo(
             run_id, experiment.experiment_id, "unknown", "RUNNING", stamp, None, "active", artifacts
         )
-        row = {"run_uuid": run_id, "name": name, "user_id": run.user_id, "status": run.status}
-        row |= {"experiment_id": run.experiment_id, "start_time": stamp, "artifact_uri": artifacts}
-        self._rows[SqlRun].append(row)
+        self._rows.add_run(run, name)
         self.log(run, [*tags, RunTag("mlflow.runName", name)])
         return run
 
@@ -90,32 +88,19 @@ class EmbeddedWriter(Writer):
         metrics: Sequence[Metric] = (),
         params: Sequence[Param] = (),
     ) -> None:
-        own = {"run_uuid": run.run_id}
-        points = [
-            own | {"key": m.key, "value": m.value, "timestamp": m.timestamp, "step": m.step, "is_nan": False}
-            for m in metrics
-        ]
-        self._rows[SqlMetric] += points
-        self._rows[SqlLatestMetric] += {point["key"]: point for point in points}.values()
-        self._rows[SqlParam] += [own | {"key": param.key, "value": param.value} for param in params]
-        self._rows[SqlTag] += [own | {"key": tag.key, "value": tag.value} for tag in tags]
-        if len(self._rows[SqlMetric]) > HELD_ROWS:
+        self._rows.add_metrics(run, metrics)
+        self._rows.add_values(run, params, tags)
+        if len(self._rows) > HELD_ROWS:
             self.flush()
 
+    def show(self, run: RunInfo, metrics: Sequence[Metric]) -> None:
+        self._rows.add_metrics(run, metrics, to_curves=False)
+
     def set_status(self, run: RunInfo, status: str, stamp: int) -> None:
-        end = None if status == "RUNNING" else stamp
-        self._statuses.append({"run": run.run_id, "status": status, "end_time": end})
+        self._rows.set_status(run, status, None if status == "RUNNING" else stamp)
 
     def attach(self, run: RunInfo, path: Path) -> None:
         get_artifact_repository(run.artifact_uri, self.client.tracking_uri).log_artifact(str(path))
 
     def flush(self) -> None:
-        tables: list[Any] = [SqlRun, SqlMetric, SqlLatestMetric, SqlParam, SqlTag]
-        with self._engine.begin() as connection:
-            for table in tables:
-                if rows := self._rows.pop(table, None):
-                    connection.execute(table.__table__.insert().prefix_with("OR REPLACE"), rows)
-            if self._statuses:
-                runs = tables[0].__table__
-                connection.execute(runs.update().where(runs.c.run_uuid == bindparam("run")), self._statuses)
-        self._statuses = []
+        self._rows.write()

@@ -1,6 +1,7 @@
 """Trials as Optuna sees them, and the stored study that optuna-dashboard opens."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -9,9 +10,7 @@ from typing import Any, Literal
 import optuna
 from optuna import distributions
 from optuna.distributions import BaseDistribution
-from optuna.storages._rdb import models
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy.orm import Session
 
 from aesweep.config.goal import Goal, Scores
 from aesweep.config.space import Choice, Dimension, Interval
@@ -20,6 +19,7 @@ from aesweep.files import atomic
 from aesweep.metrics import describe
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
+from aesweep.tracking.optuna_internals import add_trials
 
 
 def encode(value: Any) -> Any:
@@ -64,34 +64,6 @@ def sqlite_url(path: Path) -> str:
     return "sqlite:///" + "".join(f"%{ord(c):X}" if c in "%?#" else c for c in path.as_posix())
 
 
-def _row(entry: FrozenTrial, study_id: int) -> models.TrialModel:
-    values = enumerate(map(models.TrialValueModel.value_to_stored_repr, entry.values or ()))
-    return models.TrialModel(
-        study_id=study_id,
-        number=entry.number,
-        state=entry.state,
-        datetime_start=entry.datetime_start,
-        datetime_complete=entry.datetime_complete,
-        values=[models.TrialValueModel(objective=n, value=v, value_type=kind) for n, (v, kind) in values],
-        params=[
-            models.TrialParamModel(
-                param_name=key,
-                param_value=each.to_internal_repr(entry.params[key]),
-                distribution_json=distributions.distribution_to_json(each),
-            )
-            for key, each in entry.distributions.items()
-        ],
-        user_attributes=[
-            models.TrialUserAttributeModel(key=key, value_json=json.dumps(value))
-            for key, value in entry.user_attrs.items()
-        ],
-        system_attributes=[
-            models.TrialSystemAttributeModel(key=key, value_json=json.dumps(value))
-            for key, value in entry.system_attrs.items()
-        ],
-    )
-
-
 class StoredStudy:
     """Trial numbers match the ledger's, because trials are added in order and by one writer."""
 
@@ -110,9 +82,10 @@ class StoredStudy:
         if stored and study.user_attrs.get("sweep_id") != self.sweep.id:
             raise AesweepError(f"sweep.storage already holds another study named '{folder.name}'")
         study.set_user_attr("sweep_id", self.sweep.id)
-        self.storage.set_study_system_attr(self.study_id, "study:metric_names", list(goal.objectives))
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            study.set_metric_names(list(goal.objectives))
         self.count = len(stored)
-        self.running = {each.number: each._trial_id for each in stored if each.state == TrialState.RUNNING}
+        self.running = {each.number for each in stored if each.state == TrialState.RUNNING}
         self.space = {key: distribution(each) for key, each in self.sweep.dimensions.items()}
         self.held: dict[int, FrozenTrial] = {}
 
@@ -131,20 +104,17 @@ class StoredStudy:
             entry.number, self.held[trial.number] = trial.number, entry
             self.count = max(self.count, trial.number + 1)
             return
-        trial_id = self.running[trial.number]
+        trial_id = self.storage.get_trial_id_from_study_id_trial_number(self.study_id, trial.number)
         for key, value in entry.user_attrs.items():
             self.storage.set_trial_user_attr(trial_id, key, value)
         for key, value in entry.system_attrs.items():
             self.storage.set_trial_system_attr(trial_id, key, value)
         self.storage.set_trial_state_values(trial_id, entry.state, entry.values)
-        del self.running[trial.number]
+        self.running.remove(trial.number)
 
     def flush(self) -> None:
-        """Add the new trials in one transaction. Optuna's own call takes a dozen queries for each."""
-        rows = [_row(entry, self.study_id) for entry in self.held.values()]
-        with Session(self.storage.engine, expire_on_commit=False) as session, session.begin():
-            session.add_all(rows)
-        self.running |= {row.number: row.trial_id for row in rows if row.state == TrialState.RUNNING}
+        add_trials(self.storage, self.study_id, self.held.values())
+        self.running |= {number for number, each in self.held.items() if each.state == TrialState.RUNNING}
         self.held = {}
 
     def close(self) -> None:

@@ -2,6 +2,9 @@
 
 import json
 import time
+from collections.abc import Callable
+
+from mlflow.exceptions import MlflowException
 
 from aesweep.report.page import PAPER
 from aesweep.report.tables import markdown_text
@@ -30,7 +33,7 @@ def _view(results: Results) -> str:
     return json.dumps({"selectedColumns": columns})
 
 
-def publish(runs: MlflowRuns, results: Results) -> None:
+def publish(runs: MlflowRuns, results: Results, say: Callable[[str], None]) -> None:
     runs.tag_standings(results)
     runs.client.set_experiment_tag(runs.experiment, VIEW_TAG, _view(results))
     client, winner, stamp = runs.client, results.finalists[0], int(time.time() * 1000)
@@ -51,7 +54,12 @@ def publish(runs: MlflowRuns, results: Results) -> None:
     runs.log_config(run.run, results.folder.ledger.config(winner.number))
     runs.log_ending(run.run, winner)
     client.log_artifact(run.id, str(results.folder.table))
-    log_winner(client, run.id, results)
+    try:
+        log_winner(client, run.id, results)
+    except MlflowException as error:
+        if error.error_code != "ENDPOINT_NOT_FOUND":
+            raise
+        say("The tracking server predates MLflow 3, so it has the runs but not the winner's model.")
 
 
 def publish_report(runs: MlflowRuns, results: Results) -> None:

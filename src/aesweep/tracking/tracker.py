@@ -2,16 +2,20 @@
 
 import contextlib
 import os
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
+
+from mlflow.exceptions import MlflowException, RestException
+from sqlalchemy.exc import OperationalError
 
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
-from aesweep.tracking.addresses import check_address, is_database, without_credentials
+from aesweep.tracking.addresses import check_address, without_credentials
 from aesweep.tracking.mlflow_runs import MlflowRuns
-from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
+from aesweep.tracking.mlflow_store import tracking_uri
 from aesweep.tracking.optuna_study import StoredStudy
 
 PASS_SECONDS = 2.0
@@ -30,11 +34,16 @@ class Mirror(Protocol):
     def close(self) -> None: ...
 
 
-M = TypeVar("M", bound=Mirror)
+def is_outage(error: BaseException | None) -> bool:
+    """Whether trying again can help: the store was out of reach, busy or failing, and did not say no."""
+    if isinstance(error, RestException) or (isinstance(error, MlflowException) and not error.__context__):
+        return error.get_http_status_code() in (408, 429) or error.get_http_status_code() >= 500
+    passing = isinstance(error, OSError | OperationalError | sqlite3.OperationalError)
+    return passing or (error is not None and is_outage(error.__cause__ or error.__context__))
 
 
-class _Link(Generic[M]):
-    """One mirror. Any failure drops it; connecting again compares every trial."""
+class _Link[M: Mirror]:
+    """One mirror. Any failure drops it; connecting again compares every trial. A refusal is final."""
 
     def __init__(
         self, label: str, url: str, connect: Callable[[], M], folder: SweepFolder, say: Callable[[str], None]
@@ -42,9 +51,11 @@ class _Link(Generic[M]):
         self.label, self.url, self.connect, self.folder, self.say = label, url, connect, folder, say
         self.mirror: M | None = None
         self.retry_at = 0.0
-        self.warned = False
+        self.warned = self.refused = False
 
     def use(self, action: Callable[[M], object]) -> None:
+        if self.refused:
+            return
         try:
             if self.mirror is None:
                 self.mirror = self.connect()
@@ -54,23 +65,30 @@ class _Link(Generic[M]):
             self.mirror.flush()
             self.warned = False
         except Exception as error:  # Whatever a store does, the sweep goes on.
-            self.mirror, self.retry_at = None, time.monotonic() + RETRY_SECONDS
-            if not self.warned:
-                reason = without_credentials(str(error), self.url).strip().partition("\n")[0][:200]
+            reason = without_credentials(str(error), self.url).strip().partition("\n")[0][:300]
+            self.refused = not is_outage(error)
+            if self.refused:
+                self.say(
+                    f"{self.label} refuses this sweep ({reason}). No result is lost: once that is put right, "
+                    "run the same command again."
+                )
+            elif not self.warned:
                 self.say(f"{self.label} is behind ({reason}). No result is lost: it will catch up.")
-            self.warned = True
+            if self.refused and self.mirror:
+                with contextlib.suppress(Exception):  # So that no run stays open, if it allows that much.
+                    self.mirror.close()
+                    self.mirror.flush()
+            self.mirror, self.retry_at, self.warned = None, time.monotonic() + RETRY_SECONDS, not self.refused
 
 
 class Tracker:
     def __init__(self, folder: SweepFolder, storage: str | None, say: Callable[[str], None]) -> None:
         server = os.environ.get("MLFLOW_TRACKING_URI", "")
-        if is_database(server):
-            check_address(server, "MLFLOW_TRACKING_URI")
         if storage:
             check_address(storage, "sweep.storage")
-        if is_embedded():  # Creating the database takes seconds, best spent while the workers start.
-            with contextlib.suppress(Exception):  # Connecting will meet the same error, and report it.
-                tracking_uri()
+        # Creating the database takes seconds, best spent while the workers start. Outages are told later.
+        with contextlib.suppress(OSError, OperationalError, sqlite3.OperationalError):
+            tracking_uri()
         self._folder, self._say = folder, say
         self._runs = _Link("MLflow", server, lambda: MlflowRuns(folder), folder, say)
         self._links = (
@@ -113,6 +131,9 @@ class Tracker:
         self._stop.set()
         if self._thread.is_alive():
             self._thread.join()
+
+    def say(self, text: str) -> None:
+        self._say(text)
 
     def with_runs(self, action: Callable[[MlflowRuns], object]) -> None:
         """Log something more, unless MLflow is out of reach."""

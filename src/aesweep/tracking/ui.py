@@ -13,10 +13,10 @@ from mlflow.exceptions import MlflowException
 
 from aesweep.errors import AesweepError
 from aesweep.tracking.addresses import without_credentials
+from aesweep.tracking.mlflow_internals import APPLICATION, server_environment
 from aesweep.tracking.mlflow_store import artifact_root, tracking_uri
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
-APPLICATION = "mlflow.server.fastapi_app:app"
 VIEW = "aesweep"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 """The experiment's tag that chooses the columns of the runs' table."""
@@ -56,11 +56,8 @@ def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> 
         announce(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") + page, False)
         return
     with _listen(port) as listener:
-        os.environ |= {
-            "_MLFLOW_SERVER_FILE_STORE": uri,
-            "_MLFLOW_SERVER_REGISTRY_STORE": uri,
-            "_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root(),
-            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        os.environ |= server_environment(uri, artifact_root()) | {
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"
         }
         # The page asks for a cloud link to each artifact first, and MLflow logs every refusal as an error.
         logging.getLogger("mlflow.server.handlers").addFilter(lambda log: "presigned" not in log.getMessage())

@@ -5,11 +5,11 @@ from itertools import pairwise
 import torch
 
 from aesweep.data.dataset import Dataset
-from aesweep.errors import ConfigError
+from aesweep.errors import ConfigError, require
 from aesweep.metrics import describe
 from aesweep.models.autoencoder import Autoencoder
-from aesweep.parts import build
 from aesweep.spec import TrialSpec
+from aesweep.training.callbacks import build_callbacks
 from aesweep.training.evaluation import obstacle
 from aesweep.training.jobs import Check, Footprint
 
@@ -18,6 +18,9 @@ MOST_PARAMETERS = 1_000_000_000
 
 def check(job: Check) -> list[Footprint]:
     dataset = Dataset(job.data)
+    for key in {key for spec in job.specs for key in spec.evaluation.metrics}:
+        if "narrow" in describe(key).needs:
+            require("constriction", key)
     return [_footprint(spec, job.required, dataset) for spec in job.specs]
 
 
@@ -30,8 +33,7 @@ def _footprint(spec: TrialSpec, required: tuple[str, ...], dataset: Dataset) -> 
     try:
         with torch.random.fork_rng(devices=[]):
             model = Autoencoder([spec.model], dataset.domain)
-        for callback in spec.trainer.callbacks.values():
-            build(callback)
+        build_callbacks(spec.trainer)
     except ConfigError:
         raise
     except Exception:  # A user's own module that raises for some values fails those trials, not the sweep.

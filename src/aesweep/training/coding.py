@@ -56,7 +56,7 @@ def fit_quantisers(
             gradients += torch.autograd.grad(output, code, batch.input_noise.clone().expand_as(output))
         codes.append(centre)
         errors.append(squared_errors(output.detach(), batch).sum(-1))
-    all_codes, probes = (torch.cat(each, 1).double().cpu().numpy() for each in (codes, gradients))
+    all_codes, probes = (torch.cat(each, 1).cpu().numpy().astype(float) for each in (codes, gradients))
     fitted: list[tuple[Quantiser, Array] | None] = []
     for member, error in enumerate(torch.cat(errors, 1).mean(1).tolist()):
         own, probe = (each[member, :, : model.sizes[member]] for each in (all_codes, probes))

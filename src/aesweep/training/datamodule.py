@@ -1,13 +1,14 @@
 """Feeding a prepared data set to Lightning, several optimiser steps at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 
 from aesweep.data.dataset import Array, Dataset
+from aesweep.spec import TrialSpec
 
 CHUNK_VALUES = 1 << 20
 MOST_STEPS = 128
@@ -21,20 +22,30 @@ class Chunk:
     position: tuple[int, int, int]
     """Seed, epoch and the chunk's number."""
     first_step: int
+    only: int = 0
+    """Where Lightning takes the steps itself, the one that is due."""
 
 
 class CohortData(pl.LightningDataModule):
     """Batch order depends on the seed and the epoch alone, so a resumed member sees what it would have."""
 
-    def __init__(
-        self, dataset: Dataset, batch_size: int, seed: int, beat: Callable[[], None], steps: int | None = None
-    ) -> None:
+    def __init__(self, dataset: Dataset, spec: TrialSpec, beat: Callable[[], None], first_epoch: int) -> None:
+        """Lightning counts its epochs from `first_epoch`."""
         super().__init__()
-        self.dataset, self.batch_size, self.seed, self.beat = dataset, batch_size, seed, beat
-        self.train_rows = len(dataset.split("train"))
-        self.epoch_rows = steps * batch_size if steps else self.train_rows
-        self.steps_per_epoch = -(-self.epoch_rows // batch_size)
-        self.chunk_steps = min(MOST_STEPS, max(1, CHUNK_VALUES // (batch_size * dataset.domain.features)))
+        self.dataset, self.batch_size, self.seed, self.beat = dataset, spec.batch_size, spec.seed, beat
+        self.first_epoch, self.stepwise = first_epoch, spec.automatic
+        self.train_rows, steps = len(dataset.split("train")), spec.trainer.steps_per_epoch
+        self.epoch_rows = steps * self.batch_size if steps else self.train_rows
+        self.steps_per_epoch = -(-self.epoch_rows // self.batch_size)
+        self.chunk_steps = min(
+            MOST_STEPS, max(1, CHUNK_VALUES // (self.batch_size * dataset.domain.features))
+        )
+
+    @property
+    def epoch(self) -> int:
+        """How many epochs the trial has behind it."""
+        assert self.trainer is not None
+        return self.first_epoch + self.trainer.current_epoch
 
     def chunks(self, epoch: int) -> Iterator[Chunk]:
         shuffle, passes = np.random.default_rng([self.seed, epoch]), -(-self.epoch_rows // self.train_rows)
@@ -45,7 +56,7 @@ class CohortData(pl.LightningDataModule):
             self.beat()
             yield Chunk(rows, (self.seed, epoch, number), epoch * self.steps_per_epoch + step)
 
-    def train_dataloader(self) -> "_Epochs":
+    def train_dataloader(self) -> _Epochs:
         return _Epochs(self)
 
     def val_dataloader(self) -> range:
@@ -61,8 +72,9 @@ class _Epochs:
         self.data = data
 
     def __len__(self) -> int:
-        return -(-self.data.steps_per_epoch // self.data.chunk_steps)
+        return -(-self.data.steps_per_epoch // (1 if self.data.stepwise else self.data.chunk_steps))
 
     def __iter__(self) -> Iterator[Chunk]:
-        assert self.data.trainer is not None
-        yield from self.data.chunks(self.data.trainer.current_epoch)
+        for chunk in self.data.chunks(self.data.epoch):
+            steps = -(-len(chunk.rows) // self.data.batch_size) if self.data.stepwise else 1
+            yield from (replace(chunk, only=step) for step in range(steps))

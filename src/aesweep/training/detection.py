@@ -1,5 +1,7 @@
 """Judging anomaly scores: against labels where the test split has them, and otherwise against decoys."""
 
+from statistics import NormalDist
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,7 +31,7 @@ def decoys(batch: Batch) -> Tensor:
     Each value is ordinary and only the combination is not, so a model that copies its input cannot tell.
     """
     rows = with_gaps(batch)
-    swapped = batch.input_noise < torch.special.ndtri(torch.tensor(SWAPPED))
+    swapped = batch.input_noise < NormalDist().inv_cdf(SWAPPED)
     swapped.scatter_(1, batch.input_noise.argmin(1, keepdim=True), True)
     return torch.where(swapped, rows.roll(len(rows) // 2, 0), rows)
 

@@ -8,7 +8,7 @@ from aesweep.data.dataset import Dataset, SplitName
 from aesweep.metrics import CODE_SIZE, METRICS, Metric, bare
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.quantiser import MOST_UNITS
-from aesweep.models.weights import restore
+from aesweep.models.weights import Arrays, restore
 from aesweep.spec import EvaluationSpec, TrialSpec
 from aesweep.training.detection import has_both_kinds
 from aesweep.training.feed import Feed
@@ -57,12 +57,14 @@ def evaluate(
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def score_weights(
+    spec: TrialSpec, weights: Arrays, dataset: Dataset, split: SplitName, place: Place
+) -> Scores:
+    device = settle(place, spec.trainer.accelerator)
+    model = restore([spec.model], dataset.domain, [weights]).to(device)
+    names = wanted_metrics(spec, model, dataset, everything=True, split=split)
+    return evaluate(model, Feed(dataset, split, device, torch.float32), spec.evaluation, names, place.beat)[0]
+
+
 def test(job: Test, place: Place) -> list[Scores]:
-    dataset, device = Dataset(job.data), settle(place, job.spec.trainer.accelerator)
-    feed = Feed(dataset, "test", device, torch.float32)
-    results = []
-    for weights in job.weights:
-        model = restore([job.spec.model], dataset.domain, [weights]).to(device)
-        names = wanted_metrics(job.spec, model, dataset, everything=True, split="test")
-        results += evaluate(model, feed, job.spec.evaluation, names, place.beat)
-    return results
+    return [score_weights(job.spec, weights, Dataset(job.data), "test", place) for weights in job.weights]

@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from aesweep.data.dataset import Array
 from aesweep.spec import TrialSpec
 
-Result = TypeVar("Result")
 Scores = dict[str, float]
+HOST_BYTES_PER_WEIGHT = 80
+"""A weight, its gradient and its optimiser's state, and their copies on the way into and out of a segment."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Job(ABC, Generic[Result]):
+class Job[Result](ABC):
     data: Path
     """The prepared data set's folder."""
 
@@ -72,6 +73,10 @@ class Segment(Job[list[Outcome]]):
     start: int
     stop: int
     seconds: float = float("inf")
+    files: Path = Path()
+    """The first member's own folder, for what its callbacks write."""
+    alone: bool = True
+    """Whether the sweep trains nothing else."""
 
     def run(self, place: Place) -> list[Outcome]:
         from aesweep.training.segment import train
@@ -105,7 +110,7 @@ class Check(Job[list[Footprint]]):
 
 @dataclass(frozen=True)
 class Gpus(Job[list[int]]):
-    """The memory of each visible GPU, in bytes."""
+    """The memory of each visible GPU, in bytes. It raises if CUDA cannot start."""
 
     def run(self, place: Place) -> list[int]:
         import torch

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from aesweep.models.weights import Arrays, extract, insert
-from aesweep.spec import TrialSpec
+from aesweep.spec import OptimizerSpec, TrialSpec
+from aesweep.training.torch_internals import FusedAdam
 
 WARM_SHARE = 0.15
 
@@ -30,13 +32,14 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 """The share of the learning rate to use, by the share of all steps done."""
 
 
-def _optimizer(name: str, tensors: list[Tensor], lr: float) -> torch.optim.Optimizer:
-    device = tensors[0].device.type
-    if name == "sgd":
-        return torch.optim.SGD(tensors, lr, momentum=0.9)
-    if name == "rmsprop":
-        return torch.optim.RMSprop(tensors, lr, capturable=device == "cuda")
-    return torch.optim.Adam(tensors, lr, fused=True, capturable=device == "cuda")
+def build_optimizer(spec: OptimizerSpec, tensors: list[Tensor]) -> torch.optim.Optimizer:
+    capturable, lr, decay = tensors[0].is_cuda, spec.lr, spec.weight_decay
+    if spec.name == "sgd":
+        return torch.optim.SGD(tensors, lr, momentum=0.9, weight_decay=decay)
+    if spec.name == "rmsprop":
+        return torch.optim.RMSprop(tensors, lr, weight_decay=decay, capturable=capturable)
+    kind = torch.optim.AdamW if spec.name == "adamw" else torch.optim.Adam
+    return kind(tensors, lr, weight_decay=decay, fused=True, capturable=capturable)
 
 
 class CohortOptimizer:
@@ -48,7 +51,7 @@ class CohortOptimizer:
 
     def __init__(self, model: nn.Module, specs: Sequence[TrialSpec]) -> None:
         named = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
-        self.names, self.parameters = list(named), list(named.values())
+        self.names, self.parameters = list(named), list[Tensor](named.values())
         self.members = len(specs)
         self.spec = specs[0].optimizer
         self.clip = specs[0].trainer.gradient_clip_val
@@ -59,8 +62,8 @@ class CohortOptimizer:
         self.decays = self._beside_each(first.new_tensor(decays)) if any(decays) else None
         self.direct = len(set(rates)) == 1 and first.is_cpu
         self.moved: list[Tensor] = [p if self.direct else torch.zeros_like(p) for p in self.parameters]
-        self._adam_state: list[list[Tensor]] = []
-        self.inner = _optimizer(self.spec.name, self.moved, self.spec.lr if self.direct else 1.0)
+        self._fused: FusedAdam | None = None
+        self.inner = build_optimizer(replace(self.spec, lr=1.0, weight_decay=0.0), self.moved)
 
     def _beside_each(self, values: Tensor) -> list[Tensor]:
         """values [K], shaped to broadcast against each parameter."""
@@ -80,41 +83,19 @@ class CohortOptimizer:
             for move, parameter in zip(self.moved, self.parameters, strict=True):
                 move.grad = parameter.grad
             self._move()
-            torch._foreach_addcmul_(self.parameters, self.moved, torch._foreach_mul(self.rates, share))  # type: ignore[arg-type]
-            torch._foreach_zero_(self.moved)
+            torch.foreach.addcmul_(self.parameters, self.moved, torch.foreach.mul(self.rates, share))
+            torch.foreach.zero_(self.moved)
         for parameter in self.parameters:
             parameter.grad = None
 
     def _move(self) -> None:
-        """The optimiser's step. Adam's kernel is called directly once its state exists, because the Python
-        around it takes longer than a small network's update."""
         grads = [tensor.grad for tensor in self.moved if tensor.grad is not None]
-        if not self._adam_state or len(grads) < len(self.moved):
-            self.inner.step()
-            states = [self.inner.state.get(tensor) for tensor in self.moved]
-            if isinstance(self.inner, torch.optim.Adam) and self.moved[0].is_cpu and all(states):
-                self._adopt([state for state in states if state])
+        if self._fused and len(grads) == len(self.moved):
+            self._fused.step(grads)
             return
-        means, squares, steps = self._adam_state
-        group = self.inner.param_groups[0]
-        self._steps.add_(1)
-        torch._fused_adam_(
-            *(self.moved, grads, means, squares, [], steps),
-            lr=group["lr"],
-            beta1=group["betas"][0],
-            beta2=group["betas"][1],
-            eps=group["eps"],
-            weight_decay=0.0,
-            amsgrad=False,
-            maximize=False,
-        )
-
-    def _adopt(self, states: list[dict[str, Tensor]]) -> None:
-        """The step counts become views of one tensor, so that one addition advances them all."""
-        self._steps = torch.stack([state["step"] for state in states])
-        for state, step in zip(states, self._steps, strict=True):
-            state["step"] = step
-        self._adam_state = [[state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step")]
+        self.inner.step()
+        if isinstance(self.inner, torch.optim.Adam) and grads[0].is_cpu and len(grads) == len(self.moved):
+            self._fused = FusedAdam(self.inner)
 
     def _clip(self, largest: float) -> None:
         grads = [p.grad for p in self.parameters if p.grad is not None]

@@ -25,13 +25,13 @@ def nearest_neighbours(known: Labelled, asked: Labelled) -> float:
     """The accuracy of a vote among the nearest known codes."""
     codes, labels = known
     lengths, count = codes.square().sum(1), min(NEIGHBOURS, len(codes))
-    votes = [
+    nearest = [
         labels[torch.addmm(lengths, block, codes.T, alpha=-2).topk(count, largest=False).indices]
-        .mode()
-        .values
         for block in asked[0].split(64)
     ]
-    return (torch.cat(votes) == asked[1]).float().mean().item()
+    votes = torch.cat(nearest).sort().values  # A tie goes to the lowest label. Apple's GPUs lack `mode`.
+    winners = votes.gather(1, (votes[:, None] == votes[..., None]).sum(2).argmax(1, keepdim=True))
+    return (winners[:, 0] == asked[1]).float().mean().item()
 
 
 def linear(known: Labelled, asked: Labelled) -> float:

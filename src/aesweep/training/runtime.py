@@ -33,6 +33,8 @@ def settle(place: Place, accelerator: str = "auto") -> torch.device:
         return torch.device("mps")
     # Undoes `choose_library`, after which PyTorch refuses to tell Lightning the GPU's precision.
     torch.backends.mkldnn.matmul.fp32_precision = "none"  # type: ignore[attr-defined]
+    # 32-true means float32 in every layer. Left to itself, cuDNN rounds convolutions to TF32.
+    torch.backends.cudnn.conv.fp32_precision = torch.backends.cudnn.rnn.fp32_precision = "ieee"  # type: ignore[attr-defined]
     warnings.filterwarnings("ignore", "This instance was constructed with capturable")
     gc.collect()  # The last segment's cohort and graph hold their memory in reference cycles.
     return torch.device("cuda", place.gpu or 0)

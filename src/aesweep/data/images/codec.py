@@ -126,7 +126,7 @@ class ImageCodec(Codec):
             return self._as_table.restore(piece)
         origin, (channels, *plane) = piece.origin, self.shape
         if not isinstance(origin, FromArray):
-            kind = np.dtype({255: np.uint8, 65535: np.uint16}.get(self.span, np.float32))
+            kind: np.dtype = np.dtype({255: np.uint8, 65535: np.uint16}.get(self.span, np.float32))
             origin = FromArray(
                 (*plane, channels)[: 2 + (channels > 1)], channels > 1, kind, self.low, self.span
             )

@@ -36,7 +36,7 @@ def build(source: RatingsSource, folder: Path) -> Description:
     shape = len(read.ids[row_side].numbers), len(read.ids[column_side].numbers)
     splits = source.assign(read.origins, times=read.times)
     counts = np.bincount(ratings.columns[splits == TRAIN], minlength=shape[1] + 1)
-    kept = counts >= min(source.min_ratings, np.sort(counts)[-min(len(counts) - 1, 10)].clip(1))
+    kept = counts >= np.clip(np.sort(counts)[-min(len(counts) - 1, 10)], 1, source.min_ratings)
     features = np.where(kept, kept.cumsum() - 1, UNKNOWN)
 
     def known(chosen: Array) -> Known:

@@ -21,7 +21,7 @@ class Ratings:
     columns: Array
     values: Array
 
-    def __getitem__(self, chosen: Array) -> "Ratings":
+    def __getitem__(self, chosen: Array) -> Ratings:
         return Ratings(self.rows[chosen], self.columns[chosen], self.values[chosen])
 
 
@@ -33,7 +33,7 @@ class Biases:
     """Both end with a zero, which the number -1 of an unknown id selects."""
 
     @classmethod
-    def fit(cls, ratings: Ratings, shape: tuple[int, int]) -> "Biases":
+    def fit(cls, ratings: Ratings, shape: tuple[int, int]) -> Biases:
         """Alternating least squares, with each side shrunk as far as the data shows it should be.
 
         The biases are taken as random effects, whose variance is estimated in the same rounds (EM).
@@ -100,7 +100,7 @@ class Known:
         return base64.b64encode(buffer.getvalue()).decode()
 
     @classmethod
-    def unpack(cls, text: str) -> tuple["Known", Array]:
+    def unpack(cls, text: str) -> tuple[Known, Array]:
         """What `pack` was given, with every seen pair as [2, N] rows and columns."""
         with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
             ratings = Ratings(arrays["rows"], arrays["columns"], arrays["values"])

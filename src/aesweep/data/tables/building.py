@@ -196,7 +196,7 @@ def _write(
     for split, name in enumerate(SPLITS):
         chosen, done = splits == split, 0
         stored = open_split(
-            folder, name, (chosen.sum(), width), np.float32, None if labels is None else labels[chosen]
+            folder, name, (int(chosen.sum()), width), np.float32, None if labels is None else labels[chosen]
         )
         for rows in slices(len(values), width):
             part = np.asarray(values[rows][chosen[rows]])

@@ -86,7 +86,7 @@ class Delimited(Table):
     def where(self, row: int) -> str:
         try:
             return f"{self.name}, line {next(islice(self._records(), self.above + row, None))[0]}"
-        except (StopIteration, csv.Error):
+        except StopIteration, csv.Error:
             return super().where(row)
 
     def _chunks(self) -> Iterator[Sequence[Cells]]:

@@ -41,7 +41,7 @@ class Matrix(Mapping[str, Cells]):
 
 @dataclass(frozen=True)
 class Block:
-    table: "Table"
+    table: Table
     start: int
     """The number of data rows before this block."""
     columns: Mapping[str, Cells]
@@ -159,7 +159,7 @@ class FrameTable(Table):
 def from_series(series: Any) -> Cells:
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # Numbers and words mixed, as they are in a file.
+    except pa.ArrowException, TypeError, OverflowError:  # Numbers and words mixed, as they are in a file.
         return pa.array(series.astype("string"), from_pandas=True)
 
 

@@ -21,7 +21,7 @@ class Worker:
     """Jobs run in child processes, as on one machine, so a crash or a hang leaves the actor in place."""
 
     def __init__(self, gpus: float, threads: int, hang_timeout: float) -> None:
-        self._gpus, self._threads, self._team = gpus, threads, Team(hang_timeout)
+        self._gpus, self._threads, self._team = gpus, threads, Team(hang_timeout, sees_gpus=bool(gpus))
         process.warm_up()
 
     def locate(self) -> tuple[str, str]:

@@ -14,11 +14,12 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from aesweep.errors import AesweepError, ConfigError
+from aesweep.launchers.base import notice
 from aesweep.launchers.ray.actors import Worker
 from aesweep.launchers.ray.spec import Ray
 from aesweep.launchers.ray.staging import Node
-from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket, notice
-from aesweep.training.jobs import Job, Result
+from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket
+from aesweep.training.jobs import Job
 
 WAKE_SECONDS, CONNECT_SECONDS = 0.5, 10
 
@@ -85,7 +86,7 @@ class RayLauncher(RemoteLauncher):
                 "set launcher.workers."
             )
 
-    def submit(self, job: Job[Result]) -> Future[Result]:
+    def submit[Result](self, job: Job[Result]) -> Future[Result]:
         self._tickets.put(ticket := Ticket(job))
         self._jobs = {each for each in self._jobs if not each.done()} | {ticket.future}
         # Actors are made as they are needed, so a single run does not take the whole cluster.

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from aesweep.errors import require
 from aesweep.launchers.base import Launcher
-from aesweep.launchers.remote import RemoteSpec, require
+from aesweep.launchers.remote import RemoteSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Ray(RemoteSpec):
             raise ValueError("resources must each be above 0")
 
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
-        require("ray", "ray")
+        require("ray", "launcher=ray", "aesweep[ray]")
         address = os.environ.get("RAY_ADDRESS") or "auto" if self.address == "auto" else self.address
         # Ray reads these when it is imported.
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

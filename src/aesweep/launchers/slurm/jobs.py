@@ -15,6 +15,7 @@ from typing import Any, Literal
 from aesweep.errors import AesweepError
 
 COMMAND_SECONDS = 60
+_SITE_DEFAULTS = {"account", "partition", "qos", "reservation", "constraint", "wckey"}
 _OF_OWN_JOB = re.compile(r"(SLURM|SLURMD|SRUN|SUBMITIT)_(?!CONF|CLUSTERS|JWT)")
 
 
@@ -74,6 +75,10 @@ class Jobs:
         """
         if "SLURM_JOB_ID" in environment:  # The submitting job's size must not pass to the new ones.
             environment = {key: value for key, value in environment.items() if not _OF_OWN_JOB.match(key)}
+        # sbatch lets its variables overrule a script. Only a site's defaults for what is not set may stay.
+        stated = {name for name, value in (options | options["additional_parameters"]).items() if value}
+        allowed = {f"SBATCH_{name.upper()}" for name in _SITE_DEFAULTS - stated}
+        environment = {k: v for k, v in environment.items() if k in allowed or not k.startswith("SBATCH_")}
         order = [str(self.folder), task, arguments, count, options | {"job_name": self.name}]
         command = [sys.executable, "-P", "-m", "aesweep.launchers.slurm.submit"]
         return _call("Submitting to SLURM", command, environment, json.dumps(order)).split()

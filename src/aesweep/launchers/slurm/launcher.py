@@ -12,12 +12,13 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from aesweep.errors import AesweepError
-from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket, notice
+from aesweep.launchers.base import notice
+from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket
 from aesweep.launchers.slurm.jobs import Jobs, Queued, SlurmError
 from aesweep.launchers.slurm.mailbox import Mailbox
-from aesweep.launchers.slurm.spec import Slurm
+from aesweep.launchers.slurm.spec import WORKER_GB, Slurm
 from aesweep.launchers.slurm.worker import INTERRUPTED
-from aesweep.training.jobs import Job, Result
+from aesweep.training.jobs import Job
 
 DEFAULT_WORKERS = 8
 LARGEST_ARRAY = 1000
@@ -35,6 +36,8 @@ class SlurmLauncher(RemoteLauncher):
         self._spec, self._devices = spec, devices
         self._gpus = devices * (accelerator in ("gpu", "cuda")) if spec.gpus is None else spec.gpus
         self.gpu_memory = spec.memory_of(self._gpus, accelerator, devices)
+        if gigabytes := spec.worker_memory_gb(self._gpus):
+            self.host_memory = int(max(gigabytes / 2, gigabytes - WORKER_GB * devices) / devices * 2**30)
         self.workers = spec.workers or DEFAULT_WORKERS
         self._jobs = Jobs(folder, "worker")
         # A killed coordinator's workers may have other settings or code, so they are replaced, not adopted.
@@ -51,7 +54,7 @@ class SlurmLauncher(RemoteLauncher):
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Job[Result]) -> Future[Result]:
+    def submit[Result](self, job: Job[Result]) -> Future[Result]:
         self._new.put(ticket := Ticket(job))
         return ticket.future
 

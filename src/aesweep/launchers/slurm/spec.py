@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from aesweep.errors import ConfigError
+from aesweep.errors import ConfigError, require
 from aesweep.launchers.base import Launcher
-from aesweep.launchers.remote import RemoteSpec, require
+from aesweep.launchers.remote import RemoteSpec
 
 WARNING_SECONDS = 60
 """How long before its time limit SLURM tells a job to requeue itself. It may do so up to a minute early."""
+WORKER_GB = 3
+"""What PyTorch and CUDA's libraries take in a worker."""
 _RESERVED = {"array", "job-name", "output", "error", "signal", "nodes", "ntasks", "ntasks-per-node", "wrap"}
 
 
@@ -49,7 +51,7 @@ class Slurm(RemoteSpec):
             raise ValueError("sbatch, partition, account and qos take one line each")
 
     def require_tools(self, folder: Path) -> None:
-        require("submitit", "slurm")
+        require("submitit", "launcher=slurm", "aesweep[slurm]")
         if missing := [tool for tool in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(tool)]:
             raise ConfigError(f"launcher=slurm needs {missing[0]}. Run this on the cluster's login node.")
         if re.search(r"[%\\'\n]", str(folder)):
@@ -61,16 +63,22 @@ class Slurm(RemoteSpec):
 
         return SlurmLauncher(self, folder, accelerator, devices)
 
+    def worker_memory_gb(self, gpus: int) -> float | None:
+        """A cohort that fills a GPU takes nearly half as much on the host, for its checkpoints."""
+        return self.memory_gb or (gpus * (WORKER_GB + self.gpu_memory_gb / 2) if gpus else None)
+
     def worker_options(self, gpus: int, devices: int) -> dict[str, Any]:
         """Parameters for submitit's executor."""
-        return self._options(self.partition, self.minutes, self.memory_gb) | {
+        own = {k.replace("_", "-"): v for k, v in self.sbatch.items() if v is not False}
+        stated = any(name.startswith("mem") for name in own)
+        return self._options(
+            self.partition, self.minutes, None if stated else self.worker_memory_gb(gpus)
+        ) | {
             "cpus_per_task": self.cpus * devices,
             "gres": f"gpu:{gpus}" if gpus else None,
             # From SLURM 22.05 on, srun does not take this from its job.
             "srun_args": [f"--cpus-per-task={self.cpus * devices}"],
-            "additional_parameters": {
-                k.replace("_", "-"): v for k, v in self.sbatch.items() if v is not False
-            },
+            "additional_parameters": own if "no-requeue" in own else {"requeue": True} | own,
         }
 
     def coordinator_options(self) -> dict[str, Any]:
@@ -88,4 +96,5 @@ class Slurm(RemoteSpec):
             "signal_delay_s": WARNING_SECONDS,
             "stderr_to_stdout": True,
             "wckey": None,
+            "additional_parameters": {"requeue": True},  # A site's JobRequeue=0 would make it the exception.
         }

@@ -33,7 +33,7 @@ def serve(folder: str, gpus: int, threads: int, hang_timeout: float, idle_second
     allow_own_parts()
     mailbox, name = Mailbox(Path(folder)), _job_id()
     process.warm_up()
-    with contextlib.closing(Team(hang_timeout)) as team:
+    with contextlib.closing(Team(hang_timeout, sees_gpus=bool(gpus))) as team:
         found = team.run(Gpus(mailbox.folder), None, lambda: 1)  # No job is claimed until PyTorch has loaded.
         if len(found) < gpus:
             sys.exit(f"This job was given {gpus} GPUs, and PyTorch sees {len(found)}.")

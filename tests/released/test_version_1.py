@@ -1,0 +1,71 @@
+"""What the release at commit e463ed3 stored, as `make_v1.py` made it, still opens."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aesweep
+
+STORED = Path(__file__).parent / "v1"
+EXPECTED, ENDINGS = np.load(STORED / "expected.npz"), json.loads((STORED / "endings.json").read_text())
+NUMBERS = ["volts", "amps", "watts"]
+
+
+@pytest.fixture(autouse=True)
+def stored(workdir):
+    shutil.copytree(STORED, workdir, dirs_exist_ok=True)
+
+
+def assert_as_released(values, name):
+    np.testing.assert_allclose(values, EXPECTED[name], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["finished", "exported/table", "exported again"])
+def test_a_table_model_and_its_compressed_file(name):
+    aesweep.load("exported/table").export("exported again")
+    model = aesweep.load(name)
+    assert_as_released(model.encode("meters.csv"), "table_codes")
+    assert_as_released(model.score("meters.csv").score, "table_scores")
+    assert_as_released(model.sample(5)[NUMBERS], "table_samples")
+    restored = model.decompress("meters.aesz")
+    assert_as_released(restored[NUMBERS], "decompressed")
+    assert restored.id.tolist() == [f"m{n}" for n in range(240)]
+
+
+def test_an_image_model():
+    model = aesweep.load("exported/images")
+    assert_as_released(model.encode("images.npy"), "image_codes")
+    assert_as_released(model.score("images.npy").score, "image_scores")
+
+
+@pytest.mark.parametrize("name", ["ratings", "exported/ratings", "exported again"])
+def test_a_ratings_model(name):
+    aesweep.load("exported/ratings").export("exported again")
+    assert_as_released(aesweep.load(name).predict("ratings.csv"), "predictions")
+
+
+def test_a_trial_that_was_never_used_becomes_a_model():
+    scored = aesweep.load("finished/1").score("meters.csv")
+    assert scored.score[::20].median() > 2 * scored.score.median()
+
+
+def test_the_reports_rebuild_without_the_data(cli):
+    shutil.rmtree("outputs/.data")
+    for name, words in (("finished", "AUROC"), ("ratings", "biases alone")):
+        cli("report", name)
+        assert words in Path("outputs", name, "report.html").read_text()
+    assert cli("status").stdout.count("stopped") == 2
+
+
+@pytest.mark.parametrize(("key", "cache"), [("interrupted", True), ("interrupted", False), ("unnamed", True)])
+def test_an_interrupted_sweep_ends_as_it_would_have(sweep, key, cache):
+    if not cache:
+        shutil.rmtree("outputs/.data")
+    results = sweep(*ENDINGS[key]["command"][2:])
+    assert results.sweep.name == ENDINGS[key]["name"]
+    assert [trial.scores["val/mse"] for trial in results.trials] == pytest.approx(
+        ENDINGS[key]["val/mse"], rel=0.02
+    )
