@@ -39,7 +39,7 @@ test-browser: $(READY)
 
 # Needs root, and Debian's slurm-wlm, munge, postgresql and iproute2.
 test-cluster: $(READY)
-	tests/cluster/isolated.sh $(BIN)/python -m pytest -q -m cluster tests/cluster
+	tests/cluster/isolated.sh $(BIN)/python -m pytest -q -m cluster
 
 # Needs only PyTorch, Lightning and pytest.
 test-gpu:

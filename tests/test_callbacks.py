@@ -56,7 +56,8 @@ def test_the_reported_score_is_that_of_the_saved_weights(digits, averaging, pati
     assert outcome.scores["val/mse"] == pytest.approx(
         (model(val[None]) - val).square().mean().item(), rel=1e-4
     )
-    assert outcome.scores["val/mse"] != pytest.approx(plain.scores["val/mse"], rel=1e-3)
+    if (averaging, patience) != (SWA, 2):  # There the average is only one more candidate for the best epoch.
+        assert outcome.scores["val/mse"] != pytest.approx(plain.scores["val/mse"], rel=1e-3)
 
 
 @pytest.mark.parametrize("own", ["WeightAveraging", "EarlyStopping,monitor:val/mse,min_delta:1,patience:4"])

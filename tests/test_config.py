@@ -1,6 +1,7 @@
 import re
 
 import hydra
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,6 +69,7 @@ def test_hydras_sweep_syntax(override, expected):
         ("model.code_size", "KEY=VALUE"),
         ("model.hidden=[1,", "Cannot read"),
         ("model.code_size=${nothing}", "nothing"),
+        pytest.param("model.hidden=" + "[" * 3000 + "]" * 3000, "levels deep", id="deep"),
         ("trainer=null", "trainer"),
         ("data=5", "data"),
     ],
@@ -165,3 +167,55 @@ def test_a_callers_own_hydra_app_is_left_as_it_is(tmp_path):
     with hydra.initialize_config_dir(str(tmp_path), version_base="1.2"):
         assert plan("model=sparse").sample_specs[0].model.code_activation == "relu"
         assert hydra.compose("theirs") == {"size": 3} and str(hydra.version.getbase()) == "1.2"
+
+
+def test_a_tilde_removes_a_key_or_restores_its_default():
+    made = plan("~model.noise_factor", "~optimizer.lr", "~sweep.n_trials", file="quickstart")
+    assert list(made.space.dimensions) == ["model.code_size", "model.l1_weight"]
+    assert (made.sample_specs[0].optimizer.lr, made.n_trials) == (1e-3, 32)
+    assert plan("model=contractive", "~model.penalties.contractive").sample_specs[0].model.penalties == {}
+    assert plan("model=deep", "~model.pretraining").sample_specs[0].model.pretraining is None
+    with pytest.raises(ConfigError, match="Cannot delete 'data'"):
+        plan("~data")
+
+
+def test_choices_may_be_quoted_lists_or_numpys():
+    assert plan('model.hidden="[64]","[128,64]"').grid == [
+        {"model.hidden": [64]},
+        {"model.hidden": [128, 64]},
+    ]
+    request = Request()
+    space = {
+        "model.code_size": 2 ** np.arange(1, 3),
+        "optimizer.lr": [np.float32(0.5)],
+        "model.hidden": [np.array([8])],
+    }
+    request.add_mapping({"sweep.space": space, "seed": np.int64(3)})
+    assert Plan(request).grid == [
+        {"model.code_size": n, "optimizer.lr": 0.5, "model.hidden": [8]} for n in (2, 4)
+    ]
+
+
+def test_the_default_family_has_its_name():
+    assert plan().sample_specs[0].model.family == "standard" and plan().name.startswith("standard-digits-")
+
+
+@pytest.mark.parametrize("file", ["s.yaml", "conf/model/s.yaml"])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "aliases"),
+        ("a: &a [*a]", "aliases"),
+        ("a: " + "[" * 5000 + "]" * 5000, "levels deep"),
+        (
+            "model:\n a0: x\n" + "".join(f" a{n + 1}: {f'${{.a{n}}}' * 9}\n" for n in range(12)),
+            "interpolations",
+        ),
+    ],
+    ids=["aliases", "a loop", "nesting", "interpolations"],
+)
+def test_yaml_without_an_end_is_refused(workdir, file, text, message):
+    (workdir / "conf/model").mkdir(parents=True)
+    (workdir / file).write_text(text)
+    with pytest.raises(ConfigError, match=message):
+        plan("model=s") if "conf" in file else plan(file=file)

@@ -109,9 +109,17 @@ def test_a_corrupt_image_is_named():
 def test_split_folders_are_not_taken_for_classes():
     fill("pictures/train")
     fill("pictures/test", 3)
-    with pytest.raises(DataError, match=r"data\.path=pictures/train data\.test_path=pictures/test"):
-        load()
-    assert len(load("pictures/train", test_path="pictures/test").split("test")) == 3
+    assert len(load().split("test")) == 3
+    assert load().fingerprint == load("pictures/train", test_path="pictures/test").fingerprint
+
+
+def test_a_glitch_in_an_array_of_images_does_not_set_its_range():
+    images = np.random.default_rng(0).normal(20, 1, (50, 4, 4))
+    images[[3, 30], 1, 1] = 1e12
+    np.save("a.npy", images)
+    dataset = load("a.npy")
+    assert "in images 4, 31" in dataset.description.note
+    assert np.nanstd(dataset.split("train").take(slice(None))) > 0.1
 
 
 def test_images_come_back_under_their_names_at_their_sizes():

@@ -183,3 +183,23 @@ def test_the_commands(ratings, sweep, cli):
     predicted = pd.read_csv("p.csv", dtype={"item": str})
     pd.testing.assert_frame_equal(predicted[["user", "item"]], ratings[["user", "item"]])
     np.testing.assert_allclose(predicted.rating, aesweep.load("m").predict(ratings), atol=1e-5)
+
+
+def test_an_absurd_rating_is_named_and_left_out(ratings):
+    described = load(ratings.to_csv(index=False) + "7,0999,1e12\n").description
+    assert "Glitches left out: 1e+12" in described.note and described.codec["range"] == [0, 5]
+
+
+def test_only_registering_sends_the_ratings_to_another_store(ratings, sweep, workdir, monkeypatch):
+    ratings.assign(user=[f"private-{n}" for n in ratings.user]).to_csv("r.csv", index=False)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{workdir}/team.db")
+
+    def sent():
+        files = [path for path in (Path("team.db"), *Path("mlruns").rglob("*")) if path.is_file()]
+        return any(b"private-1" in path.read_bytes() for path in files)
+
+    data = ("name=m", "model=autorec", "data=ratings", "data.path=r.csv", "trainer.max_epochs=1")
+    assert sweep(*data, "model.noise_factor=0.2,0.5").goal.objectives == ("val/mse",)
+    assert not sent()
+    assert len(aesweep.load(aesweep.register("m")).recommend("private-1")) == 10
+    assert sent()

@@ -6,6 +6,7 @@ import optuna
 import pytest
 from test_config import plan
 
+from aesweep.cli.summary import print_outcome
 from aesweep.config.goal import Goal
 from aesweep.errors import ConfigError
 from aesweep.search.cohorts import Entry, Queue
@@ -19,7 +20,7 @@ SMALL = ("model.hidden=[16]", "optimizer.lr=0.01", "data.batch_size=256")
 PLANE = ("model.noise_factor=interval(0,1)", "model.l1_weight=interval(0,1)", "sweep.objectives=val/mse")
 
 
-def simulate(made, rounds, size, trials=None):
+def simulate(made, rounds, size, trials=None, fails=lambda point: False):
     """Asks in cohorts for points of a bowl whose floor is at (0.2, 0.7)."""
     trials = trials or []
     proposer = Proposer(made, trials)
@@ -36,7 +37,9 @@ def simulate(made, rounds, size, trials=None):
                 "val/active_units": l1,
                 "model.code_size": 1,
             }
-            trial.state, trial.members[0].scores = "COMPLETE", scores
+            trial.state, trial.members[0].scores = (
+                ("FAIL", {}) if fails(trial.point) else ("COMPLETE", scores)
+            )
     return trials
 
 
@@ -190,3 +193,17 @@ def test_a_finished_sweep_extends_but_does_not_change(sweep, runs):
             sweep(*command, change)
     with pytest.raises(ConfigError, match="data: was digits"):
         sweep(*command, "data.split_seed=1")
+
+
+def test_with_a_constraint_the_sampler_still_avoids_what_fails():
+    made = plan(*PLANE, "sweep.constraints='val/active_units <= 0.05'")
+    trials = simulate(made, 9, 8, fails=lambda point: point["model.noise_factor"] > 0.6)
+    assert sum(trial.state == "FAIL" for trial in trials[-48:]) < 8
+
+
+def test_an_objective_that_cannot_tell_trials_apart_crowns_none(sweep, capsys):
+    results = sweep(*SMALL, "model.code_size=1,8", "sweep.objectives=val/dead_units", "trainer.max_epochs=5")
+    print_outcome(results)
+    assert results.winner.point == {"model.code_size": 8}
+    for text in (capsys.readouterr().out, results.folder.report.read_text()):
+        assert "No trial wins" in text and "1 wins" not in text

@@ -10,17 +10,22 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import faults
+import numpy as np
 import optuna
 import psutil
 import pytest
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
+from training_kit import spec
 
-from aesweep.errors import AesweepError
+import aesweep
+from aesweep.errors import AesweepError, ConfigError
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
 from aesweep.tracking.optuna_study import sqlite_url
+from aesweep.training.jobs import Check, Place
 
 SMALL = ("model.hidden=[16]", "data.batch_size=256", "trainer.max_epochs=2")
 MODE = "model.penalties.fault.mode"
@@ -183,3 +188,61 @@ def test_a_moved_folder_resumes_and_keeps_its_artifacts(sweep, runs, workdir, mo
     for run in runs("moved").values():
         assert "config.yaml" in [artifact.path for artifact in runs.client.list_artifacts(run.info.run_id)]
     assert not workdir.exists()
+
+
+def test_a_model_that_cannot_fit_in_memory_is_refused(sweep):
+    with pytest.raises(ConfigError, match="GB of memory"):
+        Check(sweep(*SMALL).folder.dataset().folder, [spec("model.code_size=1000000")], (), 16 << 30).run(
+            Place()
+        )
+
+
+def test_a_reader_that_leaves_does_not_stop_the_sweep(workdir):
+    process = start("name=piped", *SMALL)
+    process.stdout.close()
+    assert process.wait(120) == 0 and Results(SweepFolder("piped")).finished
+
+
+def test_damage_costs_only_what_is_damaged(sweep, cli):
+    sweep("name=good", *SMALL)
+    expected = aesweep.load("good").sample(2)
+    for name, content in (
+        ("junk", b"junk" * 999),
+        ("cut", Path("outputs/good/sweep.db").read_bytes()[:5000]),
+    ):
+        Path("outputs", name).mkdir()
+        Path("outputs", name, "sweep.db").write_bytes(content)
+    done = cli("status", code=1)
+    assert "finished" in done.stdout and done.stdout.count("damaged") == 2 and "junk/sweep.db" in done.stderr
+    (arrays,) = Path("outputs/good").rglob("model.safetensors")
+    arrays.write_bytes(arrays.read_bytes()[:500])
+    shutil.rmtree("mlruns")
+    for name in ("good", aesweep.register("good")):
+        np.testing.assert_allclose(aesweep.load(name).sample(2), expected, atol=0.01)
+
+
+@pytest.mark.cluster  # Only a mount can keep root from writing.
+def test_a_read_only_folder_can_be_read_and_refuses_the_rest(sweep, workdir):
+    sweep("name=kept", *SMALL, "model.code_size=2,3")
+
+    def run(*arguments):
+        script = 'mount --bind -o ro . "$PWD" && cd "$PWD" && exec "$@"'
+        command = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            script,
+            "sh",
+            sys.executable,
+            "-m",
+            "aesweep",
+            *arguments,
+        ]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PWD": str(workdir)})
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.returncode and done.stderr
+
+    assert not run("status") and not run("sample", "kept/0", "-o", workdir.parent / "drawn.npy")
+    for command in (["train", *SMALL], ["report"], ["register", "kept"], ["export", "kept", "-o", "new"]):
+        assert "Read-only" in run(*command)

@@ -17,6 +17,7 @@ from aesweep.data.memory import keep
 from aesweep.data.named import Digits
 from aesweep.data.source import prepare
 from aesweep.data.tables import delimited
+from aesweep.data.tables.reading import open_table
 from aesweep.data.tables.source import TableSource
 from aesweep.data.tables.writing import write_table
 from aesweep.errors import AesweepError, DataError
@@ -185,7 +186,8 @@ def test_object_arrays_are_never_unpickled():
 
 def test_a_stated_decimal_mark_settles_the_doubt():
     content = "a;b\n" + "".join(f"{n};{n},125\n" for n in range(1, 9))
-    highs = [load(content, decimal=mark, scale="none").domain.high for mark in ("comma", "point")]
+    codecs = [codec_of(load(content, decimal=mark, scale="none")) for mark in ("comma", "point")]
+    highs = [rows_of(codec, "t.csv").max() for codec in codecs]
     assert highs == [8.125, 8125]
 
 
@@ -369,3 +371,79 @@ def test_a_table_trains_with_its_missing_cells_left_out(frame, sweep):
     frame.to_csv("my größe [1].csv", index=False)
     results = sweep("data=table", "data.path=my größe [1].csv", "data.ignore=[count]", "model.code_size=5")
     assert results.table()["val/mse"][0] < 0.7
+
+
+def test_codes_and_recurring_words_are_categories_and_a_label_is_no_input():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=900), "area": rng.choice(["02134", "10001", "94103"], 900)})
+    table["account"] = [f"{n:07}" for n in rng.permutation(90_000)[:900]]
+    table["town"] = [f"Town {n % 150}" for n in range(900)]
+    table["sex"] = ["FEMALE."] + ["MALE", "FEMALE"] * 449 + ["MALE"]
+    table["Class"], table["target"] = rng.choice(["a", "b"], 900), rng.integers(0, 2, 900)
+    described = (dataset := load(csv(table))).description
+    assert described.columns[:4] == ("x", "area=02134", "area=10001", "area=94103")
+    assert len(described.columns) == 4 + 150 + 2 and described.columns[-2:] == ("sex=FEMALE", "sex=MALE")
+    assert "account (id), Class (likely label), target (likely label). Use data.label=Class" in described.note
+    codec = codec_of(dataset)
+    np.testing.assert_array_equal(rows_of(codec, pd.read_csv("t.csv")), rows_of(codec, "t.csv"))
+
+
+def test_the_rarest_of_very_many_categories_share_a_feature_and_are_not_new(monkeypatch):
+    monkeypatch.setattr("aesweep.data.tables.fitting.ONE_HOT_LIMITS", (4, 4))
+    towns = np.repeat(list("abcdefg"), [90, 80, 70, 40, 20, 20, 20])
+    dataset = load(csv(pd.DataFrame({"town": towns, "x": np.arange(340) / 3})))
+    assert dataset.description.columns == ("town=a", "town=b", "town=c", "town=d", "x")
+    rows = rows_of(codec_of(dataset), pd.DataFrame({"town": ["c", "d", "g", "z"], "x": 0}))
+    assert rows[:, :4].tolist() == [[0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 1], [0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize("marker", ["Infinity", "-inf", "9.9e37"])
+def test_a_declared_missing_value_keeps_its_column(frame, name, marker):
+    frame["price"] = frame.price.mask(frame.index < 20, float(marker)).astype(np.float32)
+    content = binary(frame.to_parquet) if "parquet" in name else csv(frame).replace(",inf,", ",Infinity,")
+    dataset = load(content, name, missing=marker)
+    assert sum(np.isnan(whole(dataset, split)[:, 0]).sum() for split in SPLITS) == 20
+
+
+def test_the_sheet_and_the_refusal_of_totals_hold_in_use(frame):
+    with pd.ExcelWriter("t.xlsx") as book:
+        pd.concat([frame, frame]).assign(price=1).to_excel(book, sheet_name="larger", index=False)
+        frame.to_excel(book, sheet_name="wanted", index=False)
+    codec = codec_of(load(None, "t.xlsx", sheet="wanted"))
+    frame.to_excel("only.xlsx", index=False)
+    for name in ("t.xlsx", "only.xlsx"):
+        np.testing.assert_array_equal(rows_of(codec, name), rows_of(codec, frame))
+    Path("sums.csv").write_text(csv(frame) + "Total,,99999,1,1,,\n")
+    with pytest.raises(DataError, match=r"line 62.*sums the others"):
+        rows_of(codec, "sums.csv")
+
+
+@given(st.lists(st.text("'=+-@(|!ve1", min_size=1, max_size=5), min_size=1, max_size=6))
+def test_text_is_read_back_as_it_was_written_and_never_runs(texts):
+    write_table([pd.DataFrame({"word": ["+ve", "-ve", *texts], "x": 0.5})], Path("o.csv"))
+    written = pd.read_csv("o.csv", dtype=str).word
+    assert written[:2].tolist() == ["+ve", "-ve"]
+    assert not written.str.match(r"[=@]|[+-].*[(|!=]").any()
+    (block,) = open_table("o.csv", header=True).blocks()
+    assert block.columns["word"].to_pylist()[2:] == texts
+
+
+@pytest.mark.parametrize("source", ["t.csv", "t.parquet", "frame"])
+@pytest.mark.parametrize("output", ["o.csv", "o.parquet", "o.xlsx"])
+def test_large_ids_survive_every_format(frame, source, output):
+    ids = pd.array([None, *(2**60 + 7 * n for n in range(1, ROWS))], "Int64")
+    frame = frame.assign(serial=ids)
+    codec = codec_of(load(csv(frame)))
+    frame.to_parquet("t.parquet")
+    (piece,) = codec.read(frame if source == "frame" else source)
+    for each in (piece, codec.identified(piece.rows, codec.ids(piece))):
+        codec.write([each], Path(output))
+        (block,) = open_table(output).blocks()
+        assert list(map(int, block.columns["serial"].to_pylist()[1:])) == list(ids[1:])
+
+
+@pytest.mark.parametrize("start", ["", "a,b\n" + "1.5,2\n" * 50])
+def test_a_line_without_an_end_is_refused(start):
+    with pytest.raises(DataError, match="line of over 4 MB"):
+        load(start + "1.5," * 5_000_000)

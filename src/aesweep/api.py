@@ -54,7 +54,8 @@ class FinishedSweep:
         return _model(package(self.results))
 
     def __repr__(self) -> str:
-        won = f"trial {self.winner.number} wins ({self.winner.settings})"
+        verb = "is kept" if self.results.undecided else "wins"
+        won = f"trial {self.winner.number} {verb} ({self.winner.settings})"
         return f"<aesweep sweep {self.name}: {len(self.results.trials)} trials, {won}>"
 
 
@@ -132,11 +133,11 @@ def load(model: str | Path) -> Model:
 
 
 def _model(bundle: Bundle, foreign: bool = False) -> Model:
-    from aesweep.inference.engine import require_modules
+    from aesweep.inference.engine import require_known_code
     from aesweep.inference.model import Model
 
     if foreign:
-        require_modules(bundle.card["members"])
+        require_known_code(bundle)
     return Model(bundle)
 
 

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,16 @@ def locate(part: Part) -> Any:
         return pkgutil.resolve_name(part[TARGET])
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise ConfigError(f"Cannot import {TARGET} '{part[TARGET]}': {error}.") from error
+
+
+def nested_parts(value: object) -> Iterator[Part]:
+    """Every mapping with a `_target_` in a config, at any depth."""
+    if isinstance(value, dict) and TARGET in value:
+        yield value
+    for inner in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    ):
+        yield from nested_parts(inner)
 
 
 def arguments(part: Part) -> dict[str, Any]:

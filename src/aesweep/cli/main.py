@@ -2,8 +2,10 @@
 
 import argparse
 import gc
+import io
 import signal
 import sys
+from collections.abc import Buffer
 from typing import NoReturn
 
 from aesweep.cli import completion, recommend, report, status, train, use
@@ -26,6 +28,16 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Output(io.FileIO):
+    """A reader that has seen enough, as `head` does, must not end the work."""
+
+    def write(self, content: Buffer) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(memoryview(content))
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
     root.add_argument("--version", action=_Version, nargs=0, help="print aesweep's version")
@@ -37,6 +49,10 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(_Output(s.fileno(), "w", closefd=False), s.encoding, "replace", write_through=True)
+        for s in (sys.stdout, sys.stderr)
+    )
     root = parser()
     completion.answer(root)
     # argparse stops collecting positionals at a flag, and Hydra's users put flags anywhere.
@@ -47,8 +63,8 @@ def main() -> None:
         arguments.overrides += extra
     try:
         arguments.run(arguments)
-    except AesweepError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (AesweepError, OSError, MemoryError) as error:
+        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)
     except KeyboardInterrupt as stop:
         print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)

@@ -3,6 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from aesweep.errors import AesweepError
+
 if TYPE_CHECKING:
     from aesweep.store.results import Results
 
@@ -33,7 +35,16 @@ def _run(arguments: argparse.Namespace) -> None:
         if not results.complete:
             _print_rung_leaders(results)
     elif names := sweep_names():
-        print_table(header, (line(Results(SweepFolder(name))) for name in names))
+        rows, problems = [], []
+        for name in names:
+            try:
+                rows.append(line(Results(SweepFolder(name))))
+            except AesweepError as error:
+                rows.append([name, "damaged", "", "", ""])
+                problems.append(str(error))
+        print_table(header, rows)
+        if problems:
+            raise AesweepError("\n".join(problems))
     else:
         print("There is no sweep in this folder yet. Try: aesweep sweep quickstart")
 

@@ -54,7 +54,8 @@ def print_outcome(results: Results) -> None:
     print_standing(results)
     print()
     if len(results.trials) > 1:
-        print(f"Trial {winner.number} wins. {results.certainty()}".strip())
+        who = "No trial" if results.undecided else f"Trial {winner.number}"
+        print(f"{who} wins. {results.certainty()}".strip())
     if task.sentences:
         print(*task.sentences)
     elif "pca_mse" in (baselines := results.baselines(winner.scores)):

@@ -8,6 +8,7 @@ from typing import Any
 from aesweep.config import locations
 from aesweep.errors import AesweepError, ConfigError, suggest
 from aesweep.imports import lasting
+from aesweep.interpolation import revealed
 
 EXAMPLES = """examples:
   aesweep train model=sparse data=fashion_mnist model.code_size=16
@@ -41,7 +42,9 @@ def add_commands(commands: Any) -> None:
         command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
         command.add_argument("-c", "--cfg", choices=["job", "all"], help="print the config and exit")
         command.add_argument("-p", "--package", help="with --cfg, print only this part, such as model")
-        command.add_argument("--resolve", action="store_true", help="accepted: the config is always resolved")
+        command.add_argument(
+            "--resolve", action="store_true", help="with --cfg, show what the environment gives"
+        )
         command.add_argument(
             "--detach", action="store_true", help="with launcher=slurm, run the coordinator as a job too"
         )
@@ -67,7 +70,7 @@ def _run(arguments: argparse.Namespace) -> None:
         key = next(iter(request.searched))
         raise ConfigError(f"{key} has several values. Add -m to search them, or write a list as [a,b].")
     if arguments.cfg:
-        _print_config(Plan(request), arguments.package)
+        _print_config(Plan(request), arguments.package, arguments.resolve)
     elif arguments.detach:
         _detach(Plan(request))
     else:
@@ -78,20 +81,20 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def _detach(plan: Any) -> None:
     """Check all that can be checked, and decode the data here, where a download can reach the network."""
-    from aesweep.data.source import prepare
     from aesweep.launchers.process import Worker
     from aesweep.launchers.slurm.detach import detach
     from aesweep.launchers.slurm.spec import Slurm
-    from aesweep.store.folder import DATA_CACHE, SweepFolder
+    from aesweep.search.resuming import resumed
+    from aesweep.store.folder import SweepFolder
     from aesweep.training.jobs import Check
 
     if not isinstance(plan.launcher, Slurm):
         raise ConfigError("--detach submits the coordinator as a SLURM job, so it needs launcher=slurm.")
+    plan, dataset = resumed(plan)
     folder = SweepFolder(plan.name)
     plan.launcher.require_tools(folder.path)
     if folder.exists and folder.is_running():
         raise AesweepError(f"The sweep '{folder.name}' is already running. See: aesweep status")
-    dataset = prepare(plan.source, DATA_CACHE)
     with closing(Worker(plan.launcher.hang_timeout)) as worker:
         worker.check(Check(dataset.folder, plan.sample_specs, plan.goal.keys))
     # argparse accepts any prefix of a flag.
@@ -99,10 +102,11 @@ def _detach(plan: Any) -> None:
     print(detach(plan.launcher, folder.path, arguments))
 
 
-def _print_config(plan: Any, package: str | None) -> None:
+def _print_config(plan: Any, package: str | None, resolve: bool) -> None:
     from omegaconf import OmegaConf
 
-    config = plan.config | {"name": plan.name}
+    config = {key: revealed(plan.config, key) if resolve else plan.config[key] for key in plan.config}
+    config["name"] = plan.name
     if plan.space.dimensions:
         config["sweep"]["space"] = {key: str(each) for key, each in plan.space.dimensions.items()}
     config["sweep"]["storage"] = config["sweep"]["storage"] and "???"

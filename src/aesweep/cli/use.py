@@ -23,7 +23,8 @@ def add_commands(commands: Any) -> None:
         return command
 
     add("encode", "write each sample's code", SAMPLES, ROWS, _encode)
-    add("reconstruct", "rebuild samples, and fill in their missing values", SAMPLES, LIKE_INPUT, _reconstruct)
+    rebuild = add("reconstruct", "rebuild samples, and fill in their gaps", SAMPLES, LIKE_INPUT, _reconstruct)
+    rebuild.add_argument("--fill", action="store_true", help="change nothing but the missing values")
     add("denoise", "clean noisy samples", SAMPLES, LIKE_INPUT, _denoise)
     score = add("score", "score and flag anomalies, and name their causes", SAMPLES, ROWS, _score)
     score.add_argument("--parts", action="store_true", help="add every column's or pixel's part of the score")
@@ -64,7 +65,7 @@ def _encode(model: Any, arguments: argparse.Namespace) -> None:
 
 
 def _reconstruct(model: Any, arguments: argparse.Namespace) -> None:
-    model.reconstruct(arguments.input, arguments.output)
+    model.reconstruct(arguments.input, arguments.output, fill=arguments.fill)
 
 
 def _denoise(model: Any, arguments: argparse.Namespace) -> None:

@@ -22,13 +22,20 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aesweep.config import locations
+from aesweep.config.limits import check_interpolations, check_yaml
 from aesweep.config.sweep_spec import SweepSpec
 from aesweep.errors import ConfigError, suggest
+from aesweep.interpolation import FROM_ENVIRONMENT
 from aesweep.parts import TARGET
 from aesweep.spec import TrialSpec
 
 Config = dict[str, Any]
 ROOT = "aesweep"
+DELETED = object()
+"""The setting that `~key` makes."""
+_CHECKED_SECTIONS = ("model", "optimizer", "trainer", "evaluation")
+"""Their own keys take numbers and known words, which are no secrets."""
+_PUBLIC_KEYS = (("name",), ("seed",), ("data", "batch_size"))
 ROOT_GROUPS = ("model", "data", "trainer", "launcher")
 
 
@@ -43,7 +50,10 @@ class Composer:
         self._defaults = json.dumps(defaults)
 
     def compose(self, settings: Mapping[str, Any]) -> Config:
-        """The resolved config: the specs' defaults, then the groups' files, then `settings`."""
+        """The specs' defaults, then the groups' files, then `settings`.
+
+        Interpolations are resolved, except in text that comes from the environment: see `revealed`.
+        """
         chosen = {k: v for k, v in settings.items() if isinstance(v, str | list) and self._is_group(k)}
         top = {key: option for key, option in chosen.items() if "." not in key}
         overrides = [
@@ -54,7 +64,10 @@ class Composer:
             config["model"]["family"] = top["model"]
         # A part is chosen before its own settings are applied, in whichever order they were typed.
         for key in sorted(settings.keys() - top.keys(), key=lambda key: key.count(".")):
-            _assign(config, key, self._part(key, chosen[key]) if key in chosen else settings[key])
+            if settings[key] is DELETED:
+                _delete(config, key, json.loads(self._defaults))
+            else:
+                _assign(config, key, self._part(key, chosen[key]) if key in chosen else settings[key])
         for key in (*ROOT_GROUPS, "optimizer", "evaluation", "sweep"):
             if not isinstance(config[key], dict):
                 raise ConfigError(
@@ -63,8 +76,9 @@ class Composer:
         text = json.dumps(config, default=str)
         if "${" not in text:
             return dict(json.loads(text))
+        check_interpolations({key: json.dumps(value) for key, value in flatten(config).items()})
         try:
-            return dict(OmegaConf.to_container(OmegaConf.create(config), resolve=True))  # type: ignore[arg-type]
+            return _resolved(config)
         except OmegaConfBaseException as error:
             raise ConfigError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
@@ -108,12 +122,37 @@ def _compose(folders: Sequence[Path], name: str, overrides: Sequence[str]) -> Di
             for folder in reversed(folders):
                 for path in folder.rglob("*.yaml", recurse_symlinks=True):
                     (copy := merged / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+                    if not path.is_relative_to(locations.SHIPPED / "conf"):
+                        check_yaml(path)
                     shutil.copyfile(path, copy)
-            with hydra.initialize_config_dir(merged, version_base=str(base) if base else None):
+            with hydra.initialize_config_dir(
+                merged, version_base=str(base) if hasattr(base, "major") else None
+            ):
                 return hydra.compose(name, list(overrides))
     finally:
         if theirs:
             GlobalHydra.instance().initialize(theirs)
+
+
+def _resolved(config: Config) -> Config:
+    whole = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    assert isinstance(whole, dict)
+    # Under a name that no resolver has, all that depends on the environment raises.
+    blind = OmegaConf.create(json.loads(json.dumps(config).replace(FROM_ENVIRONMENT, "oc.withheld")))
+
+    def stored(written: Any, value: Any, path: tuple[str, ...], node: Any) -> Any:
+        if isinstance(written, dict):
+            return {key: stored(written[key], value[key], (*path, key), node[path[-1]]) for key in written}
+        checked = len(path) == 2 and path[0] in _CHECKED_SECTIONS and path[1] != "family"
+        if checked or path in _PUBLIC_KEYS or '"' not in json.dumps(value):
+            return value
+        try:
+            inner = node[path[-1]]
+            return OmegaConf.to_container(inner, resolve=True) if OmegaConf.is_config(inner) else value
+        except OmegaConfBaseException:
+            return written
+
+    return {key: stored(config[key], whole[key], (key,), blind) for key in config}
 
 
 def _known(group: str, option: Any) -> str:
@@ -142,6 +181,23 @@ def _assign(config: Config, key: str, value: Any) -> None:
             raise ConfigError(f"Cannot set {key}: {'.'.join(parents[: depth + 1])} has no keys below it.")
         config = config[name]
     config[leaf] = json.loads(json.dumps(value, default=str))
+
+
+def _delete(config: Config, key: str, defaults: Config) -> None:
+    """A key that has a default goes back to it."""
+    *parents, leaf = key.split(".")
+    for name in parents:
+        config, defaults = (
+            each[name] if isinstance(each.get(name), dict) else {} for each in (config, defaults)
+        )
+    if leaf in defaults:
+        config[leaf] = defaults[leaf]
+    elif not parents:
+        raise ConfigError(
+            f"Cannot delete '{key}': a sweep needs it." if key in config else f"There is no '{key}'."
+        )
+    else:
+        config.pop(leaf, None)
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

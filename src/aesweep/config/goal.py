@@ -44,7 +44,9 @@ class Goal:
             eligible = {n: costs for n, (handicap, costs) in left.items() if handicap == least}
             best = min(costs[0] for costs in eligible.values())
             near = [n for n, costs in eligible.items() if costs[0] <= best + self.tolerance * abs(best)]
-            order.append(min(near, key=lambda n: (eligible[n][1:], eligible[n][0])))
+            order.append(
+                min(near, key=lambda n: (eligible[n][1:], eligible[n][0], scores[n].get("val/mse", 0)))
+            )
             del left[order[-1]]
         return order
 

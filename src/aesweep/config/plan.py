@@ -2,31 +2,37 @@
 
 import hashlib
 import json
+import os
 import re
 from typing import Any
 
-from aesweep.config.compose import Composer, Config, flatten
+from aesweep import own_code
+from aesweep.config.compose import DELETED, Composer, Config, flatten
 from aesweep.config.goal import Goal
 from aesweep.config.request import Request
 from aesweep.config.space import Dimension, Point, Space
 from aesweep.config.sweep_spec import Constraint, SweepSpec, rankable
-from aesweep.config.typed import TRIAL_KEYS, data_source, trial_spec, validate, validate_part
+from aesweep.config.typed import SECTIONS, TRIAL_KEYS, data_source, trial_spec, validate, validate_part
 from aesweep.errors import ConfigError, suggest
+from aesweep.interpolation import FROM_ENVIRONMENT, revealed
 from aesweep.launchers.base import LauncherSpec
 from aesweep.metrics import CODE_SIZE
-from aesweep.parts import allow_own_parts
+from aesweep.parts import TARGET, allow_own_parts, nested_parts
 from aesweep.spec import TrialSpec
 
 DEFAULT_TRIALS = 32
 CONFIRM_SEEDS = 2
+OWN_CODE = "your own code"
 _MAY_CHANGE = re.compile(r"data\.(?!batch_size)|trainer\.(accelerator|devices|strategy)")
 
 
 class Plan:
     """Building one validates everything that can be validated without the data."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, objectives: tuple[str, ...] = ()) -> None:
+        """`objectives` stand in for the default ones, as those of a sweep that is resumed."""
         allow_own_parts()
+        self.request = request
         self._composer, self._settings = Composer(), dict(request.settings)
         for key in request.searched:
             if key.partition(".")[0] in ("name", "sweep", "launcher"):
@@ -34,7 +40,7 @@ class Plan:
                     f"{key} applies to the whole sweep and cannot be searched. A list needs [ ]."
                 )
         shared = {k: v for k, v in request.settings.items() if k.partition(".")[0] == "sweep"}
-        when = validate(SweepSpec, self._composer.compose(shared)["sweep"], "sweep").when
+        when = validate(SweepSpec, revealed(self._composer.compose(shared), "sweep"), "sweep").when
         self.space = self._space(dict(request.searched), when)
         samples = list(self.space.samples())
         self.config = self._compose(samples[0])
@@ -42,13 +48,17 @@ class Plan:
         unknown = self.config.keys() - {*TRIAL_KEYS, "name", "sweep", "launcher"}
         if unknown:
             raise ConfigError(f"There is no key '{min(unknown)}'. {suggest(min(unknown), TRIAL_KEYS)}")
-        self.sweep = validate(SweepSpec, self.config["sweep"], "sweep")
-        self.launcher = validate_part(self.config["launcher"], LauncherSpec, "launcher")  # type: ignore[type-abstract]
-        self.goal = self._goal()
+        self.sweep = validate(SweepSpec, revealed(self.config, "sweep"), "sweep")
+        self.launcher = validate_part(revealed(self.config, "launcher"), LauncherSpec, "launcher")  # type: ignore[type-abstract]
+        self.source = data_source(self.config)
+        self.goal = self._goal(objectives)
         configs = [self.trial_config(point) for point in samples]
         self.sample_specs: list[TrialSpec] = [trial_spec(config) for config in configs]
         """Specs that between them hold every listed value and the ends of every range."""
-        self.source = data_source(configs[0])
+        self.code = own_code.gather(str(part[TARGET]) for part in nested_parts([c["model"] for c in configs]))
+        """The user's own modules that the models need."""
+        trained = [[config[key] for key in SECTIONS] for config in configs]
+        self._digests = own_code.digests(own_code.gather(str(part[TARGET]) for part in nested_parts(trained)))
         self._check_comparable(configs)
         self._decide_search()
         self.name = self._name()
@@ -87,14 +97,22 @@ class Plan:
         }
         return config | {"sweep": {"seeds": self.sweep.seeds}}
 
-    def _goal(self) -> Goal:
+    def without_secrets(self, text: str) -> str:
+        """`text`, such as a traceback, with the config's variables written as the config has them."""
+        for name in re.findall(rf"{FROM_ENVIRONMENT}:\s*(\w+)", json.dumps(self.config)):
+            if len(value := os.environ.get(name, "")) > 3:
+                text = text.replace(value, f"${{{FROM_ENVIRONMENT}:{name}}}")
+        return text
+
+    def _goal(self, earlier: tuple[str, ...]) -> Goal:
         objectives, constraints = (
             (value,) if isinstance(value, str) else value or ()
             for value in (self.sweep.objectives, self.sweep.constraints)
         )
-        if not objectives:  # Clean error alone always prefers no noise and no penalty.
+        if not (objectives := objectives or earlier):  # Clean error alone prefers no noise and no penalty.
             searched = self.space.dimensions
-            objectives = ("val/robust_mse" if "model.noise_factor" in searched else "val/mse",)
+            noisy = "model.noise_factor" in searched and self.source.has_noisy_inputs
+            objectives = ("val/robust_mse" if noisy else "val/mse",)
             objectives += ("val/active_units",) if "model.l1_weight" in searched else ()
         return Goal(
             tuple(rankable(key, "sweep.objectives") for key in dict.fromkeys(objectives)),
@@ -148,16 +166,18 @@ class Plan:
             "sweep.constraints": list(map(str, self.goal.constraints)),
             "sweep.when": dict(self.space.when),
         }
-        return dict(json.loads(json.dumps(fixed | conditional | stated | searched | goal, default=str)))
+        code = ", ".join(f"{file} ({digest[:12]})" for file, digest in self._digests.items())
+        whole = fixed | conditional | stated | searched | goal | ({OWN_CODE: code} if code else {})
+        return dict(json.loads(json.dumps(whole, default=lambda v: None if v is DELETED else str(v))))
 
     def _name(self) -> str:
         """Unnamed, a sweep is named after what it does, so that the same command resumes it."""
         if self.config["name"] is None:
             described = json.dumps([self.identity(), repr(self.source)], sort_keys=True)
-            model = "models" if "model" in self.space.dimensions else self.sample_specs[0].model.family
+            model = "models" if "model" in self.space.dimensions else self.config["model"]["family"]
             data = self._settings.get("data", "digits")
             data = data if isinstance(data, str) else "data"
-            return f"{model}-{data}-{hashlib.sha256(described.encode()).hexdigest()[:6]}"
+            return f"{re.sub(r'[^\w .-]', '_', model)}-{data}-{hashlib.sha256(described.encode()).hexdigest()[:6]}"
         name = str(self.config["name"])
         if not re.fullmatch(r"\w([\w .+=,-]{0,98}\w)?", name):
             raise ConfigError(

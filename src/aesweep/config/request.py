@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aesweep.config import locations
-from aesweep.config.space import Dimension, choice, dimension, plain
+from aesweep.config.compose import DELETED
+from aesweep.config.limits import check_nesting, check_yaml
+from aesweep.config.space import MOST_POINTS, Dimension, choice, dimension, plain, unquoted
 from aesweep.errors import ConfigError, suggest
 from aesweep.parts import TARGET
 
@@ -39,13 +42,21 @@ class Request:
     def set(self, key: str, value: Any) -> None:
         self.searched.pop(key, None)
         self.settings.pop(key, None)
-        self.settings[key] = value
+        self.settings[key] = plain(value)
+
+    def delete(self, key: str) -> None:
+        """With all below it."""
+        for each in [each for each in (*self.settings, *self.searched) if each.startswith(f"{key}.")]:
+            self.settings.pop(each, None)
+            self.searched.pop(each, None)
+        self.set(key, DELETED)
 
     def search(self, key: str, values: Any) -> None:
         """`values` is a list, or one of Hydra's sweep expressions."""
         if not isinstance(values, str):
+            many = isinstance(values, Iterable) and getattr(values, "shape", None) != ()
             self.searched[key] = choice(
-                key, list(values) if isinstance(values, list | tuple | range) else [values]
+                key, plain(list(islice(values, MOST_POINTS + 1)) if many else [values])
             )
         elif (override := _parse(f"{key}={values}")).is_sweep_override():
             self.searched[key] = dimension(key, override)
@@ -58,7 +69,7 @@ class Request:
             key, equals, value = text.partition("=")
             key = key.lstrip("+").replace("/", ".")
             if key.startswith("~"):
-                self.set(key[1:], None)
+                self.delete(key[1:])
             elif not equals:
                 raise ConfigError(
                     f"'{text}' is not an override. Write KEY=VALUE, such as model.code_size=16."
@@ -70,12 +81,12 @@ class Request:
             elif (override := _parse(f"{key}={value}")).is_sweep_override():
                 self.search(key, value)
             else:
-                self.set(key, plain(override.value()))
+                self.set(key, unquoted(plain(override.value())))
 
     def add_mapping(self, mapping: Mapping[str, Any], prefix: str = "") -> None:
         """Nested and dotted keys mean the same. `sweep.space` holds the searched ones."""
         for name, value in mapping.items():
-            key = f"{prefix}{name}".replace("/", ".")
+            check_nesting(key := f"{prefix}{name}".replace("/", "."), "")
             if key == "sweep.space":
                 self._add_space(value, "")
             elif isinstance(value, Mapping) and TARGET not in value and key not in _WHOLE_KEYS and value:
@@ -101,6 +112,7 @@ class Request:
         if path is None:
             raise ConfigError(f"There is no sweep file '{name_or_path}'. {suggest(str(name_or_path), known)}")
         try:
+            check_yaml(path)
             with path.open("rb") as file:
                 content = OmegaConf.to_container(OmegaConf.load(file))
         except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:
@@ -118,6 +130,7 @@ def _text_list(text: str) -> list[str]:
 
 
 def _parse(text: str) -> Any:
+    check_nesting(*text.split("=", 1))
     try:
         return OverridesParser.create().parse_overrides([text])[0]
     except HydraException as error:

@@ -1,11 +1,14 @@
 """The search space: which keys vary, over what, and under which conditions."""
 
+import contextlib
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser import types as hydra
@@ -81,16 +84,30 @@ def dimension(key: str, override: hydra.Override) -> Dimension:
 def choice(key: str, values: list[Any], ordered: bool = False) -> Choice:
     if not 0 < len(values) <= MOST_POINTS:
         raise ConfigError(f"{key} must have between 1 and {MOST_POINTS:,} values to choose from.")
-    return Choice(tuple({json.dumps(value): value for value in values}.values()), ordered)
+    try:
+        json.dumps(values)
+    except TypeError as error:
+        raise ConfigError(f"{key} takes numbers, text and lists of them: {error}.") from None
+    return Choice(tuple({json.dumps(value): value for value in map(unquoted, values)}.values()), ordered)
 
 
 def plain(value: Any) -> Any:
-    """A parsed value without Hydra's wrapper around quoted strings."""
+    """A value without Hydra's wrapper around quoted strings, or NumPy's around numbers."""
     if isinstance(value, hydra.QuotedString):
         return value.text
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list) else value
+    if hasattr(value, "tolist") or isinstance(value, Path):
+        return str(value) if isinstance(value, Path) else value.tolist()
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def unquoted(value: Any) -> Any:
+    """A list of numbers in quotes, as Hydra's users write one among choices, is that list."""
+    if isinstance(value, str) and re.fullmatch(r"\[[-+\d.eE, ]*]", value):
+        with contextlib.suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 @dataclass(frozen=True)

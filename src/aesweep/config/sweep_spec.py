@@ -28,6 +28,8 @@ class SweepSpec(Section):
     when: dict[str, dict[str, Any]] = field(default_factory=dict)
     start: tuple[dict[str, Any], ...] = ()
     storage: str | None = None
+    upload_ratings: bool = False
+    """Whether a model that holds users' ratings goes to a tracking server before it is registered."""
 
     def __post_init__(self) -> None:
         self._require("n_trials", "min_epochs", low=1, high=100_000)

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from aesweep.config.compose import Config
 from aesweep.data.source import Source
 from aesweep.errors import ConfigError, suggest
+from aesweep.interpolation import revealed
 from aesweep.parts import TARGET, Part, arguments, locate
 from aesweep.spec import EvaluationSpec, ModelSpec, OptimizerSpec, TrainerSpec, TrialSpec
 
@@ -62,7 +63,9 @@ def validate_part[T](part: Any, base: type[T], key: str) -> T:
 
 
 def trial_spec(config: Config) -> TrialSpec:
-    sections: dict[str, Any] = {key: validate(kind, config[key], key) for key, kind in SECTIONS.items()}
+    sections: dict[str, Any] = {
+        key: validate(kind, revealed(config, key), key) for key, kind in SECTIONS.items()
+    }
     batch_size = validate(
         int, validate(Part, config["data"], "data").get("batch_size", 64), "data.batch_size"
     )
@@ -74,7 +77,7 @@ def trial_spec(config: Config) -> TrialSpec:
 
 def data_source(config: Config) -> Source:
     """The source that `data` describes. Any other class is taken for a LightningDataModule."""
-    part = {key: value for key, value in config["data"].items() if key != "batch_size"}
+    part = {key: value for key, value in revealed(config, "data").items() if key != "batch_size"}
     kind = locate(part)
     if isinstance(kind, type) and issubclass(kind, Source):
         return validate(kind, arguments(part), "data")

@@ -28,6 +28,8 @@ class Piece:
     """What the codec keeps of the raw samples to give results in their form. None for generated rows."""
     ids: Mapping[str, Array] = field(default_factory=dict)
     """For rows without an origin, what `Codec.ids` once gave for them."""
+    kept: Array | None = None
+    """[N, F], the values that are to be restored from the origin, untouched."""
 
 
 class Codec(ABC):

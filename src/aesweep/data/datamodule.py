@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aesweep.data.dataset import Array, Description, SplitName, hold_out, write_split
+from aesweep.data.dataset import Array, Description, SplitName, hold_out, row_hashes, write_split
 from aesweep.data.source import Source
 from aesweep.errors import DataError
 from aesweep.parts import TARGET, Part, build
@@ -40,10 +40,11 @@ class FromDataModule(Source):
             for name in ("test", "val"):
                 if _defines(module, f"{name}_dataloader"):
                     if name == "test":
-                        module.setup("test")
-                    write_split(folder, name, *_drain(getattr(module, f"{name}_dataloader")()))
+                        write_split(folder, name, *_test_samples(module))
+                    else:
+                        write_split(folder, name, *_drain(module.val_dataloader()))
                     continue
-                kept, held = hold_out(len(inputs), self.val_fraction, self.split_seed)
+                kept, held = hold_out(len(inputs), self.val_fraction, self.split_seed, row_hashes(inputs))
                 write_split(folder, name, inputs[held], None if labels is None else labels[held])
                 inputs, labels = inputs[kept], None if labels is None else labels[kept]
         write_split(folder, "train", inputs, labels)
@@ -51,6 +52,15 @@ class FromDataModule(Source):
         shape = inputs.shape[1:]
         kind: Any = "images" if len(shape) == 3 else "table"
         return Description(self.module[TARGET].rpartition(".")[2], kind, shape, classes=classes)
+
+
+def _test_samples(module: Any) -> Samples:
+    import torch
+
+    with torch.random.fork_rng(devices=[]):  # Or what it draws would change the validation rows.
+        torch.manual_seed(int(torch.randint(2**31, ())))
+        module.setup("test")
+        return _drain(module.test_dataloader())
 
 
 def _defines(module: object, method: str) -> bool:

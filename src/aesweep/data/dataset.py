@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from aesweep.data import gaps
+from aesweep.data.gaps import Imputer
 from aesweep.data.sparse import SparseRows
 from aesweep.errors import DataError
 from aesweep.spec import Domain
@@ -18,6 +20,7 @@ Array = NDArray[Any]
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 BLOCK_VALUES = 1 << 22
+FILLED = ".filled"
 ANOMALY_CLASSES = ("normal", "anomaly")
 """The classes of a data set whose source has `normal` set."""
 
@@ -38,6 +41,9 @@ class Description:
     """One line for the user on what was done with their data."""
     codec: dict[str, Any] = field(default_factory=dict)
     """What inference needs to turn raw inputs into rows, and back."""
+    fixed_sums: tuple[tuple[int, int, int], ...] = ()
+    """Features from a start to a stop, and what they add up to in every training row. Another sum is a
+    constant that has changed, or a category that training never saw."""
 
 
 def slices(rows: int, width: int, size: int | None = None) -> list[slice]:
@@ -56,7 +62,7 @@ class Split:
         self.stored: Array = np.load(folder / f"{name}.npy", mmap_mode="r")
         labels = folder / f"{name}_labels.npy"
         self.labels: Array | None = np.load(labels, mmap_mode="r") if labels.exists() else None
-        self.divisor = divisor
+        self.divisor, self._filled = divisor, folder / f"{name}{FILLED}"
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -65,6 +71,11 @@ class Split:
         """A new float32 array [rows, features]."""
         values: Array = np.divide(self.stored[rows], np.float32(self.divisor), dtype=np.float32)
         return values
+
+    @cached_property
+    def filled(self) -> Array | None:
+        """The rows as a network reads them, if they have gaps."""
+        return np.load(self._filled, mmap_mode="r") if self._filled.exists() else None
 
     def blocks(self, size: int | None = None) -> list[slice]:
         """Slices of `size` rows that cover the split; by default a few megabytes each."""
@@ -105,7 +116,7 @@ class Dataset:
         fields = stored["description"].items()
         self.description = Description(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})  # type: ignore[arg-type]
         self.domain = Domain(self.description.shape, stored["low"], stored["high"])
-        self.has_missing: bool = stored["has_missing"]
+        self.with_gaps: list[SplitName] = stored.get("with_gaps", list(SPLITS) * stored.get("has_missing", 0))
         self.fingerprint: str = stored["fingerprint"]
 
     def split(self, name: SplitName) -> Split:
@@ -116,6 +127,11 @@ class Dataset:
         """The training split's mean row."""
         mean: Array = np.load(self.folder / "mean.npy")
         return mean
+
+
+def fit_imputer(train: Split) -> Imputer:
+    count = min(len(train), gaps.MOST_ROWS, max(gaps.LEAST_ROWS, gaps.FITTED_VALUES // train.stored.shape[1]))
+    return Imputer.fit(train.take(np.linspace(0, len(train) - 1, count).astype(int)))
 
 
 def write_split(folder: Path, name: SplitName, values: Array, labels: Array | None = None) -> None:
@@ -134,16 +150,26 @@ def open_split(
     return np.lib.format.open_memmap(folder / f"{name}.npy", "w+", dtype, tuple(map(int, shape)))
 
 
-def hold_out(rows: int, fraction: float, seed: int) -> tuple[Array, Array]:
-    """Shuffled row numbers to keep and to hold out, at least one of the latter."""
+def hold_out(rows: int, fraction: float, seed: int, copies: Array | None = None) -> tuple[Array, Array]:
+    """Shuffled row numbers to keep and to hold out, at least one of the latter. `copies` of a row, which
+    have the same number there, go where the first of them in that order does."""
     order = np.random.default_rng(seed).permutation(rows)
-    held = max(1, round(rows * fraction))
-    return order[held:], order[:held]
+    held = np.arange(rows) < max(1, round(rows * fraction))
+    if copies is not None:
+        _, first, which = np.unique(copies[order], return_index=True, return_inverse=True)
+        if 1 < len(first) < rows:
+            held = first[which] <= np.sort(first)[int(fraction * (len(first) - 1))]
+    return order[~held], order[held]
+
+
+def row_hashes(rows: Array) -> Array:
+    """Equal for equal rows, within one process."""
+    return np.fromiter((hash(row.tobytes()) for row in rows), np.int64, len(rows))
 
 
 def seal(folder: Path, description: Description) -> Dataset:
-    """Measure the splits written in `folder`, which makes it a data set."""
-    low, high, has_missing = np.inf, -np.inf, False
+    """Measure the splits written in `folder`, which makes it a data set. Only training rows set its range."""
+    low, high, with_gaps = np.inf, -np.inf, dict[SplitName, Split]()
     total, count = np.zeros((2, int(np.prod(description.shape))))
     for name in SPLITS:
         split = _open(folder, name, description)
@@ -151,24 +177,34 @@ def seal(folder: Path, description: Description) -> Dataset:
             raise DataError(f"{description.name} has too few samples: its {name} split is empty.")
         if isinstance(split, SparseSplit):  # Residuals, whose mean is zero.
             if name == "train":
-                low, high, has_missing = split.stored.min(), split.stored.max(), True
+                low, high = split.stored.min(), split.stored.max()
             continue
         for block in split.blocks():
             values = split.take(block)
             seen = ~np.isnan(values)
-            has_missing |= not seen.all()
-            low, high = np.fmin.reduce(values, None, initial=low), np.fmax.reduce(values, None, initial=high)
+            if np.isinf(values).any():
+                raise DataError(f"{description.name} holds infinite values in its {name} split.")
+            if not seen.all():
+                with_gaps[name] = split
             if name == "train":
+                low = np.fmin.reduce(values, None, initial=low)
+                high = np.fmax.reduce(values, None, initial=high)
                 total += values.sum(0, where=seen)
                 count += seen.sum(0)
-    if not np.isfinite([low, high]).all():
-        raise DataError(f"{description.name} holds infinite values, or none at all.")
+    if low > high:
+        raise DataError(f"{description.name} holds no values to train on.")
+    imputer = fit_imputer(_open(folder, "train", description)) if with_gaps else None
+    for name, split in with_gaps.items():
+        assert imputer
+        filled = np.lib.format.open_memmap(folder / f"{name}{FILLED}", "w+", np.float32, split.stored.shape)
+        for block in split.blocks():
+            filled[block] = imputer.fill(split.take(block))
     np.save(folder / "mean.npy", (total / np.maximum(count, 1)).astype(np.float32))
     stored = {
         "description": asdict(description),
         "low": float(low),
         "high": float(high),
-        "has_missing": has_missing,
+        "with_gaps": list(with_gaps),
         "fingerprint": digest(*sorted(folder.glob("*.np[yz]")))[:16],
     }
     (folder / "dataset.json").write_text(json.dumps(stored))

@@ -6,7 +6,7 @@ import shutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from filelock import FileLock
@@ -25,7 +25,8 @@ from aesweep.errors import ConfigError, suggest
 from aesweep.files import atomic
 from aesweep.spec import Section
 
-CACHE_FORMAT = 1
+DECODING = 2
+"""Goes up when the same source would be decoded otherwise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,9 @@ class Source(Section, ABC):
     """Apart from `seed`, so that every trial and every repeat is scored on the same rows."""
     normal: str | bool | int | float | None = None
     """Train and validate on this label alone, and call the others anomalies. `auto` is the commonest."""
+
+    has_noisy_inputs: ClassVar[bool] = True
+    """Whether the error from an input with Gaussian noise means anything for this data."""
 
     def __post_init__(self) -> None:
         self._require("val_fraction", low=0, high=0.9, above=True)
@@ -69,13 +73,20 @@ class Source(Section, ABC):
         raise ConfigError(f"data.normal: no sample has the label '{wanted}'. {suggest(wanted, classes)}")
 
 
-def prepare(source: Source, cache: Path) -> Dataset:
-    """The decoded source, from `cache` if it is there. Sweeps that start together decode it once."""
+def prepare(source: Source, cache: Path, decoding: int = DECODING) -> Dataset:
+    """The decoded source, from `cache` if it is there. Sweeps that start together decode it once.
+
+    A sweep that began under an earlier `decoding` keeps that one's rows, for as long as the cache has them.
+    """
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "lock"):
-        key = json.dumps([CACHE_FORMAT, repr(source), source.contents()])
-        pointer = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.source"
-        if not (pointer.exists() and (cache / pointer.read_text()).exists()):
+        contents = source.contents()
+        for version in (decoding, DECODING):
+            key = json.dumps([version, repr(source), contents])
+            pointer = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.source"
+            if pointer.exists() and (cache / pointer.read_text()).exists():
+                break
+        else:
             with atomic(pointer) as partial:
                 partial.write_text(_decode(source, cache))
         return Dataset((cache / pointer.read_text()).resolve())

@@ -9,13 +9,19 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from aesweep import own_code
 from aesweep.data.dataset import Array
 from aesweep.errors import AesweepError
 from aesweep.files import atomic
+from aesweep.interpolation import revealed
 from aesweep.spec import Domain, ModelSpec
 
 FORMAT = 1
-CARD, ARRAYS = "model.json", "model.safetensors"
+CARD, ARRAYS, CODE = "model.json", "model.safetensors", "own-code"
+
+
+class Damaged(AesweepError):
+    """A model's files are cut short, missing or changed."""
 
 
 @dataclass
@@ -28,6 +34,9 @@ class Bundle:
     The first member is the model. The others only join it in the anomaly score.
     """
 
+    code: own_code.Sources = field(default_factory=dict)
+    """The user's own modules, as they were when the weights were trained."""
+
     @property
     def label(self) -> str:
         return f"{self.card['sweep']}/{self.card['trial']}"
@@ -39,7 +48,8 @@ class Bundle:
 
     @property
     def specs(self) -> list[ModelSpec]:
-        return [ModelSpec(**spec | {"hidden": tuple(spec["hidden"])}) for spec in self.card["members"]]
+        members = (revealed({"model": spec}, "model") for spec in self.card["members"])
+        return [ModelSpec(**spec | {"hidden": tuple(spec["hidden"])}) for spec in members]
 
     def group(self, name: str) -> dict[str, Array]:
         prefix = f"{name}/"
@@ -62,6 +72,7 @@ class Bundle:
             partial.mkdir()
             (partial / CARD).write_text(json.dumps(card))
             (partial / ARRAYS).write_bytes(save(self.arrays))
+            own_code.write(self.code, partial / CODE)
 
     @classmethod
     def load(cls, folder: Path) -> Bundle:
@@ -71,9 +82,10 @@ class Bundle:
                 raise AesweepError(
                     f"{folder / CARD} has format {version}; this aesweep reads format {FORMAT}."
                 )
-            bundle = cls(card, load_file(folder / ARRAYS))
+            bundle = cls(card, load_file(folder / ARRAYS), own_code.read(folder / CODE))
         except (OSError, ValueError, TypeError, SafetensorError) as error:
-            raise AesweepError(f"Cannot read the model in {folder}: {error}.") from None
+            kind = AesweepError if isinstance(error, PermissionError) else Damaged
+            raise kind(f"Cannot read the model in {folder}: {error}.") from None
         if card.pop("checksum", None) != bundle.fingerprint():
-            raise AesweepError(f"{folder / ARRAYS} is damaged, or belongs to another model.")
+            raise Damaged(f"{folder / ARRAYS} is damaged, or belongs to another model.")
         return bundle

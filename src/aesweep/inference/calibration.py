@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from aesweep.data.dataset import ANOMALY_CLASSES, Array, Dataset
+from aesweep.data.dataset import ANOMALY_CLASSES, Array, Dataset, fit_imputer
 from aesweep.inference.bundle import Bundle
 from aesweep.inference.engine import Engine
 from aesweep.inference.mixture import fit_mixture
 from aesweep.models.anomaly import Detector
+from aesweep.models.batch import Batch
 from aesweep.models.quantiser import MOST_UNITS, Coder, Quantiser
 from aesweep.training import coding, detection
 from aesweep.training.feed import Feed
@@ -33,6 +33,7 @@ def calibrate(bundle: Bundle, data: Path, beat: Beat) -> Bundle:
         Feed(dataset, name, torch.device("cpu"), torch.float32) for name in ("train", "val", "test")
     )
     findings = bundle.card["findings"]
+    bundle.add("imputer", asdict(fit_imputer(train.split)))
     if bundle.card["task"] == "anomaly":
         detector = Detector.fit(engine.members, torch.tensor(dataset.mean), list(_sample(train, beat)))
         bundle.add("whitened", {"mean": detector.mean.numpy(), "whitening": detector.whitening.numpy()})
@@ -52,24 +53,42 @@ def calibrate(bundle: Bundle, data: Path, beat: Beat) -> Bundle:
     return bundle
 
 
-def _sample(feed: Feed, beat: Beat) -> Iterator[Tensor]:
+def _sample(feed: Feed, beat: Beat) -> Iterator[Batch]:
     for batch in coding.even_sample(feed, CALIBRATION_ROWS, 1):
         beat()
-        yield detection.with_gaps(batch)
+        yield batch
+
+
+def _bound(scores: Array) -> float:
+    """What a new score like these stays under, but for the false alarms. Copies count once.
+
+    Given 99 scores this is the conformal rank's. Fewer are extended by Student's prediction interval.
+    """
+    count, rank = len(np.unique(scores)), int(np.ceil((len(scores) + 1) * (1 - FALSE_ALARMS)))
+    bound = float(np.sort(scores)[min(rank, len(scores)) - 1])
+    if count >= 1 / FALSE_ALARMS - 1 or count < 2:
+        return bound
+    from scipy.special import stdtrit
+
+    roots = np.cbrt(np.unique(scores))  # Those of a sum of squares are nearly normal (Wilson and Hilferty).
+    margin = stdtrit(count - 1, 1 - FALSE_ALARMS) * roots.std(ddof=1) * (1 + 1 / count) ** 0.5
+    return max(bound, float(roots.mean() + margin) ** 3)
 
 
 def _threshold(engine: Engine, val: Feed, beat: Beat) -> dict[str, Any]:
     """Scale the score to a median of 1 on the validation rows, and set the threshold there."""
-    scores = torch.cat([engine.surprise(rows).sum(1) for rows in _sample(val, beat)]).double().numpy()
+    batches = list(_sample(val, beat))
+    scores = torch.cat([engine.surprise(b.inputs, b.missing).sum(1)[~b.missing.all(1)] for b in batches])
     scale = 1 / (np.median(scores) or 1)
-    scores *= scale
-    # The conformal rank: a new row like these exceeds it with at most the stated chance, given 99 rows.
-    rank = min(len(scores), int(np.ceil((len(scores) + 1) * (1 - FALSE_ALARMS))))
-    threshold = float(np.sort(scores)[rank - 1])
+    scores = scores.double().numpy() * scale
+    threshold = _bound(scores) or 1.0
     engine.bundle.add("detector", {"scale": np.array([scale]), "threshold": np.array([threshold])})
+    novel = (
+        sum(int(engine.novelty(b.inputs, b.missing).any(1).sum()) for b in batches) if engine.novelty else 0
+    )
     return {
         "threshold": threshold,
-        "false_alarms": 1 - rank / (len(scores) + 1),
+        "false_alarms": min(1, FALSE_ALARMS + novel / len(scores)),
         "val_scores": np.quantile(scores, _LEVELS).tolist(),
     }
 
@@ -82,6 +101,7 @@ def _tested(engine: Engine, test: Feed, beat: Beat) -> dict[str, Any]:
         beat()
         blocks.append(engine.errors(test.split.take(block)).sum(1))
     scores, labels = np.concatenate(blocks), np.asarray(test.split.labels)
+    scores = np.nan_to_num(scores)
     normal, anomalous = scores[labels == 0], scores[labels == 1]
     normal_scores = np.quantile(normal, _LEVELS, method="higher")
     caught = [float((anomalous > score).mean()) for score in normal_scores[::-1]]

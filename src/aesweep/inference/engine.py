@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aesweep.data.dataset import BLOCK_VALUES, Array
+from aesweep import own_code
+from aesweep.data.dataset import BLOCK_VALUES, Array, slices
+from aesweep.data.gaps import Imputer
 from aesweep.errors import AesweepError
-from aesweep.inference.bundle import Bundle
-from aesweep.models.anomaly import Detector, surprise
+from aesweep.inference.bundle import CODE, Bundle
+from aesweep.models.anomaly import Detector, Novelty, surprise
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.quantiser import MOST_UNITS, Quantiser
 from aesweep.models.weights import restore
-from aesweep.parts import TARGET, locate
+from aesweep.parts import TARGET, locate, nested_parts
 
 STEP_VALUES, STEP_ROWS = 1 << 18, 1024
+NOVEL = 2
+"""A changed constant or an unseen category adds this many times the threshold to the score."""
 
 
 class Engine:
@@ -30,18 +33,29 @@ class Engine:
 
     def _member(self, index: int) -> Autoencoder:
         weights = self.bundle.group(f"member{index}")
-        return restore([self.bundle.specs[index]], self.bundle.domain, [weights]).requires_grad_(False)
+        with own_code.imported(self.bundle.code):
+            return restore([self.bundle.specs[index]], self.bundle.domain, [weights]).requires_grad_(False)
 
     @cached_property
     def members(self) -> list[Autoencoder]:
         return [self.model, *map(self._member, range(1, len(self.bundle.specs)))]
 
     @torch.no_grad()
-    def _blockwise(self, function: Callable[[Tensor], Tensor], values: Array, width: int) -> Array:
-        result = torch.empty(len(values), width)
-        for start in range(0, len(values), self._step):
-            result[start : start + self._step] = function(torch.tensor(values[start : start + self._step]))
+    def _blockwise(self, function: Callable[..., Tensor], width: int, *arrays: Array) -> Array:
+        result = torch.empty(len(arrays[0]), width)
+        for block in slices(len(result), width, self._step):
+            result[block] = function(*(torch.tensor(array[block]) for array in arrays))
         return result.numpy()
+
+    @cached_property
+    def imputer(self) -> Imputer | None:
+        return Imputer(**arrays) if (arrays := self.bundle.group("imputer")) else None
+
+    def fill(self, rows: Array) -> Array:
+        """The rows as the networks read them."""
+        if self.imputer is None:
+            return np.nan_to_num(rows)
+        return self.imputer.fill(rows)
 
     def require_code(self, verb: str) -> None:
         if not self.model.network.compresses:
@@ -53,15 +67,18 @@ class Engine:
     def encode(self, rows: Array) -> Array:
         self.require_code("encode")
         model = self.model
-        return self._blockwise(lambda x: model.encode(x.nan_to_num_()[None])[0].centre[0], rows, model.width)
+        return self._blockwise(lambda x: model.encode(x[None])[0].centre[0], model.width, self.fill(rows))
 
     def decode(self, codes: Array) -> Array:
         return self._blockwise(
-            lambda code: self.model.decode(code[None])[0], codes, self.model.domain.features
+            lambda code: self.model.decode(code[None])[0], self.model.domain.features, codes
         )
 
     def reconstruct(self, rows: Array) -> Array:
-        return self._blockwise(lambda x: self.model(x.nan_to_num_()[None])[0], rows, rows.shape[1])
+        """A gap keeps what was filled in, which passing through the code could only blur."""
+        filled = self.fill(rows)
+        outputs = self._blockwise(lambda x: self.model(x[None])[0], rows.shape[1], filled)
+        return np.where(np.isnan(rows), filled, outputs) if self.imputer and filled is not rows else outputs
 
     def fitted(self, group: str) -> dict[str, Array]:
         if arrays := self.bundle.group(group):
@@ -84,26 +101,33 @@ class Engine:
         return Quantiser(**self.fitted("quantiser"))
 
     @cached_property
-    def surprise(self) -> Callable[[Tensor], Tensor]:
+    def surprise(self) -> Callable[[Tensor, Tensor], Tensor]:
         """Rows to each value's share of the score, before that is scaled."""
         fitted = self.bundle.group("whitened")
         if not fitted:
-            return lambda rows: surprise(self.model, rows)[0]
-        return Detector(
-            self.members, **{name: torch.tensor(array) for name, array in fitted.items()}
-        ).surprise
+            return lambda inputs, missing: surprise(self.model, inputs, missing)[0]
+        tensors = map(torch.tensor, (fitted["mean"], fitted["whitening"]))
+        return Detector(self.members, next(tensors), next(tensors), filled=bool(self.imputer)).surprise
 
     @cached_property
     def _scale(self) -> float:
         return float(self.fitted("detector")["scale"][0])
 
-    def scaled_surprise(self, rows: Tensor) -> Tensor:
+    @cached_property
+    def novelty(self) -> Novelty | None:
+        sums = self.bundle.card["data"].get("fixed_sums")
+        return Novelty(sums, self.model.domain.features) if sums else None
+
+    def scaled_surprise(self, inputs: Tensor, missing: Tensor) -> Tensor:
         # NaN comes only from a value so large that it overflows.
-        return (self._scale * self.surprise(rows)).nan_to_num(nan=torch.inf, posinf=torch.inf)
+        shares = (self._scale * self.surprise(inputs, missing)).nan_to_num(nan=torch.inf, posinf=torch.inf)
+        if self.novelty:
+            shares = shares + NOVEL * self.threshold * self.novelty(inputs, missing)
+        return torch.where(missing.all(1, keepdim=True), torch.nan, shares)
 
     def errors(self, rows: Array) -> Array:
-        """[N, F], each value's share of its row's anomaly score."""
-        return self._blockwise(self.scaled_surprise, rows, rows.shape[1])
+        """[N, F], each value's share of its row's anomaly score. A row with no value has none."""
+        return self._blockwise(self.scaled_surprise, rows.shape[1], self.fill(rows), np.isnan(rows))
 
     @property
     def piece_rows(self) -> int:
@@ -131,11 +155,16 @@ class Engine:
         return codes
 
 
-def require_modules(part: Any) -> None:
-    """A model from elsewhere is data: it may name PyTorch modules, and no other code to call."""
-    if isinstance(part, dict) and TARGET in part:
-        target = locate(part)
-        if not (isinstance(target, type) and issubclass(target, nn.Module)):
-            raise AesweepError(f"The model names {part[TARGET]}, which is not a PyTorch module class.")
-    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
-        require_modules(inner)
+def require_known_code(bundle: Bundle) -> None:
+    """A model from elsewhere is data: it may name PyTorch modules and the user's own code, no more."""
+    if bundle.code and not own_code.is_trusted(bundle.code):
+        raise AesweepError(
+            f"The model carries code that this account has not trained with: {', '.join(bundle.code)}. "
+            f"Read it in the model's folder {CODE}, and if you trust it, put that folder on PYTHONPATH."
+        )
+    with own_code.imported(bundle.code):
+        for part in nested_parts(bundle.card["members"]):
+            target = locate(part)
+            own = getattr(target, "__module__", None) in own_code.modules(bundle.code)
+            if not (own or (isinstance(target, type) and issubclass(target, nn.Module))):
+                raise AesweepError(f"The model names {part[TARGET]}, which is not a PyTorch module class.")

@@ -62,9 +62,17 @@ class Model:
         )
         return None
 
-    def reconstruct(self, raw: Raw, output: Target | None = None) -> Restored | None:
-        """The samples as the model rebuilds them, in their own form and units, with missing values filled."""
-        pieces = (replace(piece, rows=self.engine.reconstruct(piece.rows)) for piece in self.codec.read(raw))
+    def reconstruct(self, raw: Raw, output: Target | None = None, *, fill: bool = False) -> Restored | None:
+        """The samples as the model rebuilds them, in their own form and units, with missing values filled.
+
+        With `fill`, every value that is not missing stays exactly as it was.
+        """
+        pieces = (
+            replace(
+                piece, rows=self.engine.reconstruct(piece.rows), kept=~np.isnan(piece.rows) if fill else None
+            )
+            for piece in self.codec.read(raw)
+        )
         return self._deliver(pieces, raw, output)
 
     def denoise(self, raw: Raw, output: Target | None = None) -> Restored | None:

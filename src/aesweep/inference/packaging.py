@@ -2,15 +2,18 @@
 
 import contextlib
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from aesweep.config.typed import trial_spec
+from aesweep import own_code
+from aesweep.config.typed import validate
 from aesweep.errors import AesweepError, DataError
-from aesweep.inference.bundle import Bundle
+from aesweep.inference.bundle import Bundle, Damaged
 from aesweep.inference.jobs import Calibrate
 from aesweep.metrics import SEPARATION
+from aesweep.spec import ModelSpec
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 
@@ -56,9 +59,13 @@ def _folder(results: Results, number: int | None) -> Path:
 
 
 def stored(results: Results, number: int | None = None) -> Bundle | None:
-    """The bundle, if it has been made."""
+    """The bundle, if it has been made. A damaged one is removed, to be made again from its checkpoints."""
     folder = _folder(results, number)
-    return Bundle.load(folder) if folder.exists() else None
+    try:
+        return Bundle.load(folder) if folder.exists() else None
+    except Damaged:
+        shutil.rmtree(folder, ignore_errors=True)
+        return None
 
 
 def package(
@@ -81,7 +88,10 @@ def package(
 
 def _uncalibrated(results: Results, number: int | None) -> Bundle:
     folder, trials = results.folder, members(results, number)
-    specs = [replace(trial_spec(folder.ledger.config(t.number)).model, pretraining=None) for t in trials]
+    specs = [
+        replace(validate(ModelSpec, folder.ledger.config(t.number)["model"], "model"), pretraining=None)
+        for t in trials
+    ]
     card = {
         "sweep": results.sweep.name,
         "trial": trials[0].number,
@@ -90,7 +100,9 @@ def _uncalibrated(results: Results, number: int | None) -> Bundle:
         "findings": {"members": [trial.number for trial in trials]},
         "data": json.loads(folder.data_card.read_bytes()),
     }
-    bundle = Bundle(card)
+    bundle = Bundle(card, code=own_code.read(folder.code))
+    if bundle.code:
+        own_code.sign(bundle.code)
     for index, trial in enumerate(trials):
         bundle.add(f"member{index}", folder.load(trial, trial.members[0]).weights)
     return bundle

@@ -68,12 +68,13 @@ class Recommender:
     def _open(self, raw: Raw) -> Table:
         if not isinstance(raw, str | Path | pd.DataFrame):  # Pairs, whose ids may be text.
             return open_table(pd.DataFrame(raw))
-        table = open_ratings(raw, None)
+        sheet = self.stored.get("sheet")
+        table = open_ratings(raw, None, sheet, only_sheet_will_do=True)
         names = table.names[:2]
         if table.named and len(names) == 2 and not any(map(role_of, table.names)):
             # With text for ids, only knowing them tells a first pair from a header.
             pair = any(name in self.ids[side].numbers for side, name in zip(SIDES, names, strict=True))
-            return open_table(raw, False) if pair else table
+            return open_table(raw, False, sheet, only_sheet_will_do=True) if pair else table
         return table
 
     def _predictions(self, table: Table) -> Iterator[tuple[dict[str, Any], Array]]:

@@ -18,6 +18,7 @@ def table(errors: Array, codec: Codec, threshold: float, parts: bool) -> pd.Data
     one_each = np.array_equal(codec.owners, np.arange(len(codec.parts)))
     by_part = errors if one_each else codec.by_part(errors)
     largest, which = torch.from_numpy(by_part).topk(min(CAUSES, len(codec.parts)))
+    which[torch.from_numpy(np.isnan(scores))] = -1
     shares = (largest / torch.from_numpy(scores)[:, None]).nan_to_num_().round_(decimals=3).numpy()
     columns: dict[str, Any] = {"score": scores, "flag": (scores > threshold).astype(np.int8)}
     for rank in range(which.shape[1]):

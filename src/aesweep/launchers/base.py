@@ -29,6 +29,8 @@ class Launcher(ABC):
     """The bytes that one worker may use on its GPU; None on CPUs."""
     host_memory: int | None = None
     """The bytes of ordinary memory that one worker's cohort may use, where that is known."""
+    memory: int | None = None
+    """The same for a lone member, with the machine to itself."""
 
     @abstractmethod
     def submit[Result](self, job: Job[Result]) -> Future[Result]: ...

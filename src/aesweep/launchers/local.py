@@ -14,7 +14,7 @@ import joblib
 
 from aesweep.errors import ConfigError
 from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
-from aesweep.launchers.memory import COORDINATOR_BYTES, WORKER_BYTES, memory_limit
+from aesweep.launchers.memory import COORDINATOR_BYTES, WORKER_BYTES, memory_limit, process_limit
 from aesweep.launchers.team import Team
 from aesweep.training.jobs import Gpus, Job
 
@@ -57,6 +57,7 @@ class LocalLauncher(Launcher):
         self.workers = spec.workers or (1 if accelerator == "mps" else min(seats, room))
         self.gpu_memory = min(gpus) // -(-self.workers // seats) if gpus else None
         self.host_memory = max(WORKER_BYTES, memory // (self.workers * devices) - WORKER_BYTES)
+        self.memory = min(max(WORKER_BYTES, memory - WORKER_BYTES), process_limit()) // devices
         self._workers = [Team(spec.hang_timeout, sees_gpus=bool(gpus)) for _ in range(self.workers)]
         self._busy_until = dict.fromkeys(self._workers, 0.0)
         for number, worker in enumerate(self._workers):

@@ -16,6 +16,12 @@ def memory_limit() -> int:
     return min(psutil.virtual_memory().total, *_cgroup_limits(), 1 << 62)
 
 
+def process_limit() -> int:
+    """The bytes that `ulimit` leaves to one process."""
+    names = [getattr(psutil, name) for name in ("RLIMIT_AS", "RLIMIT_DATA") if hasattr(psutil, name)]
+    return min((soft for name in names if (soft := psutil.Process().rlimit(name)[0]) >= 0), default=1 << 62)
+
+
 def _cgroup_limits() -> Iterator[int]:
     """A group is bound by those above it too. Version 1 keeps memory in a tree of its own."""
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.batch import Batch
 from aesweep.models.corruptions import Gaussian
 
 SHRINKAGE = 0.3
@@ -25,10 +27,9 @@ def _shares(squares: Tensor, missing: Tensor) -> Tensor:
     return squares * (seen / seen.sum(1, keepdim=True).clamp(min=1))
 
 
-def surprise(model: Autoencoder, rows: Tensor) -> Tensor:
-    """rows [B, F], NaN where missing -> [K, B, F], whose sum over F is the mean squared residual."""
-    inputs = rows.nan_to_num()
-    return _shares((model(inputs[None]) - inputs).square(), rows.isnan())
+def surprise(model: Autoencoder, inputs: Tensor, missing: Tensor) -> Tensor:
+    """inputs [B, F], filled in where `missing` -> [K, B, F], which sums to the mean squared residual."""
+    return _shares((model(inputs[None]) - inputs).square(), missing)
 
 
 def _estimate(member: Autoencoder, inputs: Tensor) -> Tensor:
@@ -54,18 +55,20 @@ class Detector:
     """[F]"""
     whitening: Tensor
     """[R, R], or its diagonal [R], for R = (M + 1) F."""
+    filled: bool = True
+    """False if gaps arrive as zeros, whose own residuals would mean nothing."""
 
-    def residuals(self, rows: Tensor) -> Tensor:
+    def residuals(self, inputs: Tensor, missing: Tensor) -> Tensor:
         """[B, M + 1, F]"""
-        inputs = rows.nan_to_num()
         outputs = [*(_estimate(member, inputs) for member in self.members), self.mean.expand_as(inputs)]
-        return torch.stack(outputs, 1).sub_(inputs[:, None]).mul_((~rows.isnan()).to(rows.dtype)[:, None])
+        residuals = torch.stack(outputs, 1).sub_(inputs[:, None])
+        return residuals if self.filled else residuals.mul_((~missing).to(inputs.dtype)[:, None])
 
     @classmethod
-    def fit(cls, members: Sequence[Autoencoder], mean: Tensor, blocks: Sequence[Tensor]) -> Detector:
+    def fit(cls, members: Sequence[Autoencoder], mean: Tensor, blocks: Sequence[Batch]) -> Detector:
         """To blocks of training rows. Members count equally, however large their residuals."""
         unfitted = cls(members, mean, torch.ones(()))
-        residuals = torch.cat([unfitted.residuals(rows) for rows in blocks])
+        residuals = torch.cat([unfitted.residuals(batch.inputs, batch.missing) for batch in blocks])
         sizes = residuals.square().mean((0, 2), keepdim=True).sqrt().clamp(min=1e-6)
         scale, even = (1 / sizes).expand_as(residuals[:1]).flatten(), residuals.div_(sizes).flatten(1)
         if even.shape[1] > MOST_JOINT:
@@ -75,9 +78,26 @@ class Detector:
         root = (axes * (variances * (1 - SHRINKAGE) + SHRINKAGE).rsqrt()) @ axes.T
         return cls(members, mean, scale[:, None] * root.float())
 
-    def surprise(self, rows: Tensor) -> Tensor:
+    def surprise(self, inputs: Tensor, missing: Tensor) -> Tensor:
         """[B, F], whose sum over F is the score."""
-        residuals = self.residuals(rows)
+        residuals = self.residuals(inputs, missing)
         flat = residuals.flatten(1)
         white = flat @ self.whitening if self.whitening.ndim == 2 else flat * self.whitening
-        return _shares(white.square_().view_as(residuals).sum(1), rows.isnan())
+        return _shares(white.square_().view_as(residuals).sum(1), missing)
+
+
+class Novelty:
+    """Marks changed constants and unseen categories, of which a network knows nothing."""
+
+    def __init__(self, fixed_sums: Sequence[Sequence[int]], features: int) -> None:
+        self.firsts, stops, self.totals = torch.tensor(fixed_sums).T
+        self.watched = torch.cat([torch.arange(start, stop) for start, stop, _ in fixed_sums])
+        self.edges = F.pad((stops - self.firsts).cumsum(0), (1, 0))
+        self.places = torch.zeros(features, dtype=torch.long)
+        self.places[self.firsts] = torch.arange(len(fixed_sums)) + 1
+
+    def __call__(self, inputs: Tensor, missing: Tensor) -> Tensor:
+        """[B, F], 1 on the first feature of each such column."""
+        running = F.pad(inputs[:, self.watched].cumsum(1), (1, 0))[:, self.edges]
+        novel = ((running[:, 1:] - running[:, :-1] - self.totals).abs() > 0.5) & ~missing[:, self.firsts]
+        return F.pad(novel.to(inputs.dtype), (1, 0))[:, self.places]

@@ -14,7 +14,7 @@ Cells = tuple[Tensor, Tensor, int]
 @dataclass(frozen=True)
 class Batch:
     inputs: Tensor
-    """[B, F], with zeros for missing values."""
+    """[B, F], with missing values filled in."""
     targets: Tensor
     """[B, F]"""
     observed: Tensor | None
@@ -56,6 +56,13 @@ class Batch:
         )
         packed = Batch(inputs, targets, None, input_noise, self.code_noise, self.probe_noise)
         return packed, (rows, columns, len(self))
+
+    @property
+    def missing(self) -> Tensor:
+        """[B, F]"""
+        return (
+            torch.zeros_like(self.targets, dtype=torch.bool) if self.observed is None else self.observed == 0
+        )
 
     def __len__(self) -> int:
         return len(self.inputs)

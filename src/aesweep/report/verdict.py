@@ -50,8 +50,10 @@ class Verdict:
             headline, reason = f"One run: {winner.settings}", f"It reached {figures}."
         else:
             headline = f"Trial {winner.number} {'wins' if results.finished else 'leads'}: {winner.settings}"
+            headline = "No trial wins" if results.finished and results.undecided else headline
             only = f"{results.goal.objectives[0]} " if len(results.goal.keys) == 1 else ""
             reason = f"It has the {results.goal.rule}: {figures.removeprefix(only)}."
+            reason = f"The best have {figures}." if headline == "No trial wins" else reason
         sentences = [reason, results.certainty() if results.finished else "", _against_pca(results, winner)]
         return cls(headline, list(filter(None, sentences)), [*_about_the_sweep(results), *doubts(results)])
 

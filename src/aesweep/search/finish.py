@@ -45,7 +45,7 @@ def _on_this_machine(launcher: Launcher) -> Submit:
     return submit
 
 
-def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher) -> Results:
+def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher, upload_ratings: bool) -> Results:
     """The idle workers calibrate the winner and draw the figures, while this process writes to MLflow."""
     results, submit = Results(folder), _on_this_machine(launcher)
     with ThreadPool(1) as pool:  # Unlike an executor's, its thread does not hold up Ctrl-C.
@@ -57,7 +57,7 @@ def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher) -> Results
         except (JobFailed, WorkerLost) as error:
             report.write()
             raise AesweepError(f"Calibrating the winner failed. The trials are kept.\n{error}") from None
-    tracker.with_runs(lambda runs: publish(runs, results, tracker.say))
+    tracker.with_runs(lambda runs: publish(runs, results, upload_ratings, tracker.say))
     report.write()
     tracker.with_runs(lambda runs: publish_report(runs, results))
     return results

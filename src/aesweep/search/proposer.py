@@ -22,7 +22,7 @@ from aesweep.errors import ConfigError
 from aesweep.parts import build
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import set_generation
-from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen
+from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen, infeasible
 
 HISTORY = 160
 ELITE = 48
@@ -141,6 +141,8 @@ class Proposer:
             unscored = TrialState.RUNNING if trial.state == "RUNNING" else TrialState.PRUNED
             state = TrialState.COMPLETE if number in known else unscored
             entry = frozen(trial, self.distributions, self.plan.goal, state, known.get(number))
+            if state == TrialState.PRUNED:  # With no constraint to its name, it would count as meeting all.
+                entry = infeasible(entry, self.plan.goal)
             if isinstance(sampler, samplers.BaseGASampler):  # One generation, whose elite are the parents.
                 set_generation(entry, sampler, 0)
             study.add_trial(entry)

@@ -10,13 +10,14 @@ from filelock import Timeout
 
 from aesweep.config.plan import Plan
 from aesweep.data.dataset import Dataset
-from aesweep.data.source import prepare
-from aesweep.errors import AesweepError, ConfigError
+from aesweep.data.source import DECODING
+from aesweep.errors import AesweepError
 from aesweep.search.coordinator import Coordinator
 from aesweep.search.finish import finish, write_table
 from aesweep.search.progress import Progress
 from aesweep.search.proposer import make_sampler
-from aesweep.store.folder import DATA_CACHE, LEDGER, SweepFolder
+from aesweep.search.resuming import refuse_changes, resumed
+from aesweep.store.folder import LEDGER, SweepFolder
 from aesweep.store.ledger import Ledger
 from aesweep.store.records import Sweep
 from aesweep.store.results import Results
@@ -29,18 +30,19 @@ LOCK_SECONDS = 2
 
 def run(plan: Plan, quiet: bool = False) -> Results:
     make_sampler(plan, 0)
-    folder = SweepFolder(plan.name)
     with _storage_errors(), ExitStack() as stack:
-        dataset = prepare(plan.source, DATA_CACHE)
-        stack.enter_context(_exclusively(folder))
+        plan, dataset = resumed(plan)
+        stack.enter_context(_exclusively(folder := SweepFolder(plan.name)))
         if folder.exists:
-            _refuse_changes(folder.ledger.sweep(), plan, dataset)
+            refuse_changes(folder, plan, dataset)
         progress = stack.enter_context(closing(Progress(plan, quiet)))
         tracker = stack.enter_context(closing(Tracker(folder, plan.sweep.storage, progress.say)))
         trainers = [spec.trainer for spec in plan.sample_specs]
         devices = max(trainer.devices for trainer in trainers)
         with closing(plan.launcher.start(folder.path, trainers[0].accelerator, devices)) as launcher:
-            footprints = launcher.run_here(Check(dataset.folder, plan.sample_specs, plan.goal.keys))
+            footprints = launcher.run_here(
+                Check(dataset.folder, plan.sample_specs, plan.goal.keys, launcher.memory)
+            )
             progress.say(_announcement(plan, _open(folder, plan, dataset), dataset, launcher.workers))
             tracker.start()
             try:
@@ -49,7 +51,7 @@ def run(plan: Plan, quiet: bool = False) -> Results:
                 write_table(folder, tracker)
                 raise
             progress.close()
-            return finish(folder, tracker, launcher)
+            return finish(folder, tracker, launcher, plan.sweep.upload_ratings)
 
 
 @contextmanager
@@ -73,24 +75,6 @@ def _exclusively(folder: SweepFolder) -> Iterator[None]:
         yield
 
 
-def _refuse_changes(sweep: Sweep, plan: Plan, dataset: Dataset) -> None:
-    before = sweep.identity | {"data": f"{sweep.data_name} (fingerprint {sweep.fingerprint})"}
-    now = plan.identity() | {"data": f"{dataset.description.name} (fingerprint {dataset.fingerprint})"}
-    if sweep.fingerprint == dataset.fingerprint:
-        now["data"] = before["data"]
-    # A key that one side lacks and nobody set is a default that another release added or dropped.
-    keys = (before.keys() & now.keys()) | sweep.dimensions.keys() | plan.space.dimensions.keys()
-    keys |= {key for key in before.keys() ^ now.keys() if key.count(".") > 1 or key.endswith(")")}
-    if changes := [k for k in sorted(keys) if before.get(k) != now.get(k)]:
-        lines = (
-            f"\n  {key}: was {before.get(key, 'unset')}, is now {now.get(key, 'unset')}" for key in changes
-        )
-        raise ConfigError(
-            f"The sweep '{sweep.name}' exists with other settings:{''.join(lines)}\n"
-            "Give this one another name=, or restore those. The budget and the launcher may change."
-        )
-
-
 def _open(folder: SweepFolder, plan: Plan, dataset: Dataset) -> int:
     """Create or update the sweep's record, and return how many trials it has."""
     sweep = Sweep(
@@ -103,9 +87,11 @@ def _open(folder: SweepFolder, plan: Plan, dataset: Dataset) -> int:
         data=dataset.folder.name,
         data_name=dataset.description.name,
         fingerprint=dataset.fingerprint,
+        decoding=DECODING,
     )
-    folder.describe_data(dataset)
     if not folder.exists:
+        folder.describe_data(dataset)
+        folder.keep_code(plan.code)
         Ledger.create(folder.path / LEDGER, sweep).close()
     ledger = folder.ledger
     ledger.commit(replace(ledger.sweep(), goal=sweep.goal, n_trials=sweep.n_trials, data=sweep.data))

@@ -84,9 +84,9 @@ class Trials:
             spec = trial_spec(config)
         except ConfigError as error:  # Each value passed the check before the sweep; together they do not.
             self._configs[trial.number] = dict(point)
-            _end(trial, "FAIL", str(error))
+            _end(trial, "FAIL", self.plan.without_secrets(str(error)))
             return
-        self._configs[trial.number], trial.family = config, spec.model.family
+        self._configs[trial.number], trial.family = config, config["model"]["family"]
         trial.members = [Member(spec.seed + repeat) for repeat in range(self.plan.sweep.seeds)]
         self.enqueue(trial, trial.members, spec)
 
@@ -168,7 +168,7 @@ class Trials:
             entry.losses += 1
             if entry.alive and (not lost or entry.losses >= LOSSES):
                 with self.changing([entry.trial]):
-                    _fail(entry, cause)
+                    _fail(entry, self.plan.without_secrets(cause))
         self.queue.add(cohort)
 
 

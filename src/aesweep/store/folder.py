@@ -1,6 +1,7 @@
 """The files under `outputs/NAME/`."""
 
 import json
+import shutil
 from collections.abc import Collection
 from dataclasses import asdict
 from functools import cached_property
@@ -10,9 +11,11 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from aesweep import own_code
 from aesweep.data.dataset import Array, Dataset
 from aesweep.errors import AesweepError, DataError, suggest
 from aesweep.files import PARTIAL, atomic
+from aesweep.spec import Domain
 from aesweep.store.ledger import Ledger
 from aesweep.store.records import Member, Trial
 from aesweep.training.jobs import Checkpoint
@@ -41,6 +44,7 @@ class SweepFolder:
         self.table = self.path / "trials.csv"
         self.report = self.path / "report.html"
         self.data_card = self.path / "data.json"
+        self.code = self.path / "own-code"
 
     @classmethod
     def existing(cls, name: str) -> SweepFolder:
@@ -62,6 +66,8 @@ class SweepFolder:
                 return False
         except Timeout:
             return True
+        except OSError:  # Nothing can run in a folder that cannot be written.
+            return False
 
     def dataset(self) -> Dataset:
         """The prepared data that the sweep trained on."""
@@ -74,6 +80,13 @@ class SweepFolder:
         """Keep what using a model needs to know of its data, which outlives the cache."""
         with atomic(self.data_card) as partial:
             partial.write_text(json.dumps({"domain": asdict(dataset.domain), **asdict(dataset.description)}))
+
+    def domain(self) -> Domain:
+        return Domain(**json.loads(self.data_card.read_bytes())["domain"])
+
+    def keep_code(self, sources: own_code.Sources) -> None:
+        shutil.rmtree(self.code, ignore_errors=True)
+        own_code.write(sources, self.code)
 
     def picture(self, number: int) -> Path:
         return self.path / "pictures" / str(number) / "samples.png"

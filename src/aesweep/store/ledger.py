@@ -3,11 +3,12 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from aesweep.config.compose import Config
 from aesweep.config.goal import Scores
@@ -35,13 +36,11 @@ class Ledger:
     """Safe to share between threads, and to read from another process while a sweep writes."""
 
     def __init__(self, path: Path) -> None:
-        self._lock = threading.RLock()
-        self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
-        try:
-            version = self._read("PRAGMA user_version")[0][0]
-        except sqlite3.DatabaseError as error:
-            raise AesweepError(f"Cannot read {path}: {error}.") from None
-        if version != FORMAT:
+        self._lock, self._path = threading.RLock(), path
+        with self._reading():
+            self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
+            self._read("SELECT 1 FROM sweep")
+        if (version := self._read("PRAGMA user_version")[0][0]) != FORMAT:
             raise AesweepError(
                 f"{path} has format {version}; this aesweep reads format {FORMAT}. Upgrade it."
             )
@@ -60,8 +59,16 @@ class Ledger:
         with self._lock:
             self._db.close()
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, ValidationError, IndexError) as error:
+            reason = str(error).partition("\n")[0]
+            raise AesweepError(f"Cannot read {self._path}: {reason}. Restore it from a copy.") from None
+
     def _read(self, query: str, *parameters: Any) -> list[Any]:
-        with self._lock:
+        with self._lock, self._reading():
             return self._db.execute(query, parameters).fetchall()
 
     def commit(
@@ -87,13 +94,16 @@ class Ledger:
                 db.executemany("REPLACE INTO curves VALUES (?, ?, ?, ?)", rows)
 
     def sweep(self) -> Sweep:
-        return _SWEEP.validate_json(self._read("SELECT record FROM sweep")[0][0])
+        with self._reading():
+            return _SWEEP.validate_json(self._read("SELECT record FROM sweep")[0][0])
 
     def trials(self) -> list[Trial]:
         """All of them, so that a trial's number is its index."""
-        return [
-            _TRIAL.validate_json(row[0]) for row in self._read("SELECT record FROM trials ORDER BY number")
-        ]
+        with self._reading():
+            return [
+                _TRIAL.validate_json(row)
+                for (row,) in self._read("SELECT record FROM trials ORDER BY number")
+            ]
 
     def trial(self, number: int) -> Trial:
         return _TRIAL.validate_json(self._read("SELECT record FROM trials WHERE number = ?", number)[0][0])

@@ -110,4 +110,6 @@ class Sweep:
     """PCA's error by metric and number of components. With none it is the mean input's."""
     finalists: list[int] = field(default_factory=list)
     """The winner first. Empty until the sweep has finished."""
+    decoding: int = 1
+    """The `DECODING` under which it began."""
     revision: int = 0

@@ -1,5 +1,6 @@
 """A sweep as its ledger stands, finished or not: the view that status, reports and the Python API share."""
 
+import math
 import statistics
 from collections import Counter
 from dataclasses import dataclass
@@ -85,10 +86,22 @@ class Results:
                     found[f"pca_{name}"] = curve[int(scores[CODE_SIZE])]
         return found
 
+    @property
+    def undecided(self) -> bool:
+        """Whether the objectives fail to tell the first two finalists apart."""
+        first, *second = (self.goal.costs(trial.confirmed_scores) for trial in self.finalists[:2])
+        return bool(second) and all(map(math.isclose, first, second[0]))
+
     def certainty(self) -> str:
         """Whether the winner's lead over the runner-up exceeds what seeds alone do, in a sentence."""
         if len(self.finalists) < 2:
             return ""
+        if self.undecided:
+            return (
+                f"Trials {self.finalists[0].number} and {self.finalists[1].number} have the same "
+                f"{' and '.join(self.goal.objectives)}. The first is kept only for its val/mse: set "
+                "sweep.objectives to what tells them apart."
+            )
         winner, second = self.finalists[:2]
         others = {member.seed: member.scores for member in second.finished_members}
         pairs = [(m.scores, others[m.seed]) for m in winner.finished_members if m.seed in others]

@@ -1,6 +1,7 @@
 """Trials as Optuna sees them, and the stored study that optuna-dashboard opens."""
 
 import json
+import sys
 import warnings
 from collections.abc import Mapping
 from datetime import datetime
@@ -57,6 +58,13 @@ def frozen(
         distributions={key: space[key] for key in trial.point},
         values=[scores[key] for key in goal.objectives] if scores else None,
         constraints={str(each): each.excess(scores) for each in goal.constraints} if scores else None,
+    )
+
+
+def infeasible(trial: FrozenTrial, goal: Goal) -> FrozenTrial:
+    broken = {str(each): sys.float_info.max**0.5 for each in goal.constraints}
+    return optuna.trial.create_trial(
+        state=trial.state, params=trial.params, distributions=trial.distributions, constraints=broken or None
     )
 
 

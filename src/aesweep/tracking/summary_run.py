@@ -6,12 +6,14 @@ from collections.abc import Callable
 
 from mlflow.exceptions import MlflowException
 
+from aesweep.inference.packaging import stored
 from aesweep.report.page import PAPER
 from aesweep.report.tables import markdown_text
 from aesweep.report.verdict import Verdict
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_runs import MlflowRuns
+from aesweep.tracking.mlflow_store import is_embedded
 from aesweep.tracking.mlflow_values import as_metrics, as_tags
 from aesweep.tracking.ui import VIEW_TAG
 from aesweep.tracking.winner_model import log_winner
@@ -33,7 +35,7 @@ def _view(results: Results) -> str:
     return json.dumps({"selectedColumns": columns})
 
 
-def publish(runs: MlflowRuns, results: Results, say: Callable[[str], None]) -> None:
+def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Callable[[str], None]) -> None:
     runs.tag_standings(results)
     runs.client.set_experiment_tag(runs.experiment, VIEW_TAG, _view(results))
     client, winner, stamp = runs.client, results.finalists[0], int(time.time() * 1000)
@@ -54,8 +56,13 @@ def publish(runs: MlflowRuns, results: Results, say: Callable[[str], None]) -> N
     runs.log_config(run.run, results.folder.ledger.config(winner.number))
     runs.log_ending(run.run, winner)
     client.log_artifact(run.id, str(results.folder.table))
+    if (bundle := stored(results)) is None:
+        return
+    if bundle.card["data"]["kind"] == "ratings" and not (upload_ratings or is_embedded()):
+        say("The winner holds your users' ratings, so only aesweep register sends it to the tracking server.")
+        return
     try:
-        log_winner(client, run.id, results)
+        log_winner(client, run.id, results, bundle)
     except MlflowException as error:
         if error.error_code != "ENDPOINT_NOT_FOUND":
             raise

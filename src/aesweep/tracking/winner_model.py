@@ -17,7 +17,7 @@ import aesweep
 from aesweep.errors import AesweepError
 from aesweep.inference import served
 from aesweep.inference.bundle import CARD, Bundle
-from aesweep.inference.packaging import stored
+from aesweep.inference.packaging import package
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
@@ -32,6 +32,7 @@ REQUIREMENTS = (
     "pyarrow",
     "pillow",
     "safetensors",
+    "omegaconf",
     "chardet",
     "clevercsv",
 )
@@ -41,16 +42,16 @@ REQUIREMENTS = (
 def _logged(client: MlflowClient, run_id: str, bundle: Bundle) -> LoggedModel | None:
     experiment = client.get_run(run_id).info.experiment_id
     for model in client.search_logged_models([experiment], f"tags.`{TAG}` = '{bundle.fingerprint()}'"):
-        if model.source_run_id == run_id and model.status == "READY":
+        ready = model.source_run_id == run_id and model.status == "READY"
+        if ready and client.list_logged_model_artifacts(model.model_id):
             return model
     return None
 
 
-def log_winner(client: MlflowClient, run_id: str, results: Results) -> None:
-    """Log the stored bundle to the summary run, unless that already has it."""
-    bundle = stored(results)
-    if bundle is None or _logged(client, run_id, bundle):
-        return
+def log_winner(client: MlflowClient, run_id: str, results: Results, bundle: Bundle) -> LoggedModel:
+    """Log the bundle to the summary run, unless that already has it."""
+    if logged := _logged(client, run_id, bundle):
+        return logged
     from mlflow import pyfunc
     from mlflow.models import Model
 
@@ -67,7 +68,7 @@ def log_winner(client: MlflowClient, run_id: str, results: Results) -> None:
             data_path=f"{scratch}/{BUNDLE}",
             code_paths=[str(Path(aesweep.__file__).parent)],
             mlflow_model=Model(run_id=run_id, model_id=logged.model_id),
-            signature=signature(bundle, results.folder.dataset()),
+            signature=signature(bundle, results.folder),
             pip_requirements=[_pinned(name) for name in REQUIREMENTS],
         )
         client.log_model_artifacts(logged.model_id, f"{scratch}/model")
@@ -76,6 +77,7 @@ def log_winner(client: MlflowClient, run_id: str, results: Results) -> None:
     tested = {f"detector/{k}": v for k, v in bundle.card["findings"].items() if k.startswith("test/")}
     client.log_batch(run_id, as_metrics(tested, int(time.time() * 1000), len(results.trials)))
     client.set_tag(run_id, "winner.model_uri", logged.model_uri)
+    return logged
 
 
 def _pinned(name: str) -> str:
@@ -103,13 +105,13 @@ def _store(doing: str) -> Iterator[MlflowClient]:
 
 def register_winner(results: Results, name: str, alias: str | None) -> str:
     """The model's URI. A winner that is already a version of this name gets no second one."""
-    bundle, run_id = stored(results), results.folder.ledger.run_ids().get(SUMMARY)
+    run_id = results.folder.ledger.run_ids().get(SUMMARY)
     with _store(f"register '{results.sweep.name}'") as client:
-        logged = bundle and run_id and _logged(client, run_id, bundle)
-        if not logged:
+        if not (run_id and results.finished):
             raise AesweepError(
                 f"MLflow has no winner of '{results.sweep.name}' yet. Run the sweep's command to its end."
             )
+        logged = log_winner(client, run_id, results, package(results))
         try:
             client.create_registered_model(name)
         except MlflowException as error:

@@ -18,9 +18,9 @@ MOST_COMPONENTS = 256
 
 
 def fit_axes(feed: Feed, mean: Tensor, components: int) -> Tensor:
-    """[F, at most components], the leading principal axes. Missing values count as the mean."""
+    """[F, at most components], the leading principal axes."""
     count = min(len(feed), max(FITTED_ROWS, FITTED_VALUES // len(mean)))
-    rows = feed.rows(np.linspace(0, len(feed) - 1, count).astype(int)).sub_(mean).nan_to_num_()
+    rows = feed.inputs(np.linspace(0, len(feed) - 1, count).astype(int)).sub_(mean)
     if len(mean) <= EXACT_FEATURES:
         axes: Tensor = torch.linalg.eigh(rows.T @ rows).eigenvectors.flip(1)
         return axes[:, :components]
@@ -43,7 +43,7 @@ def principal_components(job: Baselines, place: Place) -> dict[str, list[float]]
             place.beat()
             noisy = fixed_corruption(batch, dataset.domain, job.noise_factor)[0]
             seen = torch.ones_like(noisy) if batch.observed is None else batch.observed
-            inputs = (torch.stack([batch.inputs, noisy]) - mean) * seen
+            inputs = torch.stack([batch.inputs, noisy]) - mean
             sums += _errors(inputs @ axes, axes, (batch.targets - mean) * seen, batch.observed)
             values += seen.sum().item()
         clean, noisy = (sums / values).clamp(min=0)

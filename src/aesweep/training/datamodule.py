@@ -14,6 +14,10 @@ CHUNK_VALUES = 1 << 20
 MOST_STEPS = 128
 
 
+def chunk_steps(batch_size: int, features: int) -> int:
+    return min(MOST_STEPS, max(1, CHUNK_VALUES // (batch_size * features)))
+
+
 @dataclass  # Not frozen, or Lightning could not convert it for 64-bit training.
 class Chunk:
     """The rows of several consecutive steps. Lightning's cost per batch exceeds a small network's step."""
@@ -37,9 +41,7 @@ class CohortData(pl.LightningDataModule):
         self.train_rows, steps = len(dataset.split("train")), spec.trainer.steps_per_epoch
         self.epoch_rows = steps * self.batch_size if steps else self.train_rows
         self.steps_per_epoch = -(-self.epoch_rows // self.batch_size)
-        self.chunk_steps = min(
-            MOST_STEPS, max(1, CHUNK_VALUES // (self.batch_size * dataset.domain.features))
-        )
+        self.chunk_steps = chunk_steps(self.batch_size, dataset.domain.features)
 
     @property
     def epoch(self) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 from aesweep.data.dataset import ANOMALY_CLASSES, Array, Dataset
 from aesweep.models.batch import Batch
 
-SWAPPED = 0.25
+SWAPPED, MOVED = 0.25, 4
 
 
 def has_both_kinds(dataset: Dataset) -> bool:
@@ -18,21 +18,18 @@ def has_both_kinds(dataset: Dataset) -> bool:
     return labels is not None and bool((labels == 0).any() and (labels == 1).any())
 
 
-def with_gaps(batch: Batch) -> Tensor:
-    """The batch's rows, with NaN where a value is missing."""
-    return (
-        batch.inputs if batch.observed is None else batch.inputs.masked_fill(batch.observed == 0, torch.nan)
-    )
-
-
 def decoys(batch: Batch) -> Tensor:
     """The rows with a share of their values taken from another row.
 
     Each value is ordinary and only the combination is not, so a model that copies its input cannot tell.
+    Where a single value varies there is no combination, and that one is moved instead.
     """
-    rows = with_gaps(batch)
-    swapped = batch.input_noise < NormalDist().inv_cdf(SWAPPED)
-    swapped.scatter_(1, batch.input_noise.argmin(1, keepdim=True), True)
+    rows, noise = batch.inputs, batch.input_noise
+    spread = rows.std(0, correction=0)
+    if spread.count_nonzero() == 1:
+        return rows + MOVED * spread * noise
+    swapped = noise < NormalDist().inv_cdf(SWAPPED)
+    swapped.scatter_(1, noise.argmin(1, keepdim=True), True)
     return torch.where(swapped, rows.roll(len(rows) // 2, 0), rows)
 
 
@@ -41,6 +38,6 @@ def judge(scores: Array, labels: Array) -> dict[str, float]:
     from torchmetrics.functional.classification import binary_auroc, binary_average_precision
 
     # Ranks, because TorchMetrics squashes scores above 1 through a sigmoid, where large ones would tie.
-    ranks = np.unique(scores[labels >= 0], return_inverse=True)[1]
+    ranks = np.unique(np.nan_to_num(scores[labels >= 0]), return_inverse=True)[1]
     pair = torch.tensor(ranks / len(ranks)), torch.tensor(labels[labels >= 0], dtype=torch.long)
     return {"auroc": float(binary_auroc(*pair)), "average_precision": float(binary_average_precision(*pair))}

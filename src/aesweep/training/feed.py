@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,10 @@ from aesweep.models.batch import Batch
 EVALUATION_VALUES = 1 << 18
 """Evaluation blocks are small enough for a cohort's outputs to stay in the processor's cache."""
 _STREAMS = {"train": 0, "val": 1, "test": 2}
+
+
+def evaluation_rows(features: int) -> int:
+    return min(1024, max(16, EVALUATION_VALUES // features))
 
 
 class Feed:
@@ -26,19 +31,27 @@ class Feed:
     def rows(self, which: Array | slice) -> Tensor:
         return self._tensor(self.split.take(which))
 
+    def inputs(self, which: Array | slice) -> Tensor:
+        """The rows with their gaps filled."""
+        filled = self.split.filled
+        return self.rows(which).nan_to_num() if filled is None else self._tensor(np.array(filled[which]))
+
     def _tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(values).to(self.device, self.dtype)
 
     def batch(self, which: Array | slice, width: int, position: tuple[int, ...]) -> Batch:
         split, position = self.split, (_STREAMS[self.name], *position)
         if not isinstance(split, SparseSplit):
-            return Batch.of(self.rows(which), width, position, self.dataset.has_missing)
+            if self.name not in self.dataset.with_gaps:
+                return Batch.of(self.rows(which), width, position)
+            inputs, observed = self.inputs(which), (~self.rows(which).isnan()).to(self.dtype)
+            return Batch.predicting(inputs, inputs, observed, width, position)
         targets, observed = self._tensor(split.targets.dense(which)), self._tensor(split.targets.mask(which))
         inputs = targets if self.name == "train" else self._tensor(split.inputs.dense(which))
         return Batch.predicting(inputs, targets, observed, width, position)
 
     def in_order(self, width: int) -> Iterator[Batch]:
         """The whole split, with the same noise for every trial."""
-        size = min(1024, max(16, EVALUATION_VALUES // self.dataset.domain.features))
+        size = evaluation_rows(self.dataset.domain.features)
         for number, block in enumerate(self.split.blocks(size)):
             yield self.batch(block, width, (number,))

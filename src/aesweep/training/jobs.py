@@ -101,6 +101,8 @@ class Check(Job[list[Footprint]]):
     specs: list[TrialSpec]
     required: tuple[str, ...]
     """The objectives and constraints, which every model must be able to report."""
+    memory: int | None = None
+    """The bytes that one member may take, where that is known."""
 
     def run(self, place: Place) -> list[Footprint]:
         from aesweep.training.check import check

@@ -63,7 +63,7 @@ class CohortModule(pl.LightningModule):
 
     def _plain_batches(self, epoch: int) -> Iterator[Tensor]:
         for chunk in self.data.chunks(epoch):
-            yield from self.training_rows.rows(chunk.rows).nan_to_num().split(self.data.batch_size)
+            yield from self.training_rows.inputs(chunk.rows).split(self.data.batch_size)
 
     def on_train_epoch_start(self) -> None:
         # For dropout in users' modules.

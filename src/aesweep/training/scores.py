@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import torch
@@ -103,7 +104,7 @@ class Scoring:
 
     def separation(self) -> Tensor:
         """The AUROC with which the anomaly score tells decoys from the rows they were made of."""
-        real, fake = (self._anomaly_scores(rows) for rows in (detection.with_gaps, detection.decoys))
+        real, fake = (self._anomaly_scores(rows) for rows in (attrgetter("inputs"), detection.decoys))
         labels = np.arange(2).repeat(self.rows)
         return torch.tensor([detection.judge(own, labels)["auroc"] for own in np.hstack([real, fake])])
 
@@ -116,14 +117,14 @@ class Scoring:
     @cached_property
     def _judged(self) -> list[dict[str, float]]:
         labels = np.asarray(self.feed.split.labels)
-        return [detection.judge(own, labels) for own in self._anomaly_scores(detection.with_gaps)]
+        return [detection.judge(own, labels) for own in self._anomaly_scores(attrgetter("inputs"))]
 
     def _anomaly_scores(self, rows: Callable[[Batch], Tensor]) -> Array:
         """[K, N]"""
         blocks = []
         for batch in self.feed.in_order(1):
             self.beat()
-            blocks.append(surprise(self.model, rows(batch)).sum(-1))
+            blocks.append(surprise(self.model, rows(batch), batch.missing).sum(-1))
         return torch.cat(blocks, 1).cpu().numpy()
 
     def bytes(self) -> Tensor:
@@ -169,7 +170,7 @@ class Scoring:
 
     def _codes(self, feed: Feed, rows: Array) -> Tensor:
         self.beat()
-        return self.model.encode(feed.rows(rows).nan_to_num()[None])[0].centre
+        return self.model.encode(feed.inputs(rows)[None])[0].centre
 
 
 def _structural_similarity(images: Tensor, targets: Tensor, peak: float) -> Tensor:

@@ -66,12 +66,15 @@ class Members(pl.callbacks.Checkpoint):
             return
         outcome.curve.append(scores)
         if patience:
-            monitor, so_far = self.spec.evaluation.monitor or "val/mse", self.best[member][1]
-            if not so_far or cost(monitor, scores[monitor]) < cost(monitor, so_far[monitor]):
-                self.best[member] = self._weights(member), scores
+            self._keep_if_best(member, scores)
             last = last or scores["epoch"] - self.best[member][1]["epoch"] >= patience
         if last:
             self._finish(member)
+
+    def _keep_if_best(self, member: int, scores: Scores) -> None:
+        monitor, so_far = self.spec.evaluation.monitor or "val/mse", self.best[member][1]
+        if not so_far or cost(monitor, scores[monitor]) < cost(monitor, so_far[monitor]):
+            self.best[member] = self._weights(member), scores
 
     def _finish(self, member: int) -> None:
         outcome = self.outcomes[member]
@@ -97,6 +100,7 @@ class Members(pl.callbacks.Checkpoint):
                 outcome.checkpoint = Checkpoint(weights, {LIGHTNING: self.state.state}, *self.best[member])
             else:
                 outcome.scores = outcome.scores | score_weights(self.spec, weights, dataset, "val", place)
+                self._keep_if_best(member, outcome.scores)
                 self._finish(member)
 
 

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, checked, load_array
-from aesweep.data.dataset import SPLITS, Array, Description, open_split, slices
+from aesweep.data.dataset import BLOCK_VALUES, SPLITS, Array, Description, open_split, row_hashes, slices
+from aesweep.data.glitches import are_few, sane_range
 from aesweep.data.images.files import Header, decode_all, find_images, natural, read_header
 from aesweep.data.images.source import ImageSource
-from aesweep.data.splitting import TRAIN, FileSource, anomalous, split_sizes
+from aesweep.data.splitting import TEST, TRAIN, VAL, FileSource, some, split_sizes
 from aesweep.errors import ConfigError, DataError
 
 FORMAT = 1
@@ -19,48 +21,58 @@ LONGEST_SIDE = 128
 _SPLIT_FOLDERS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
 
 
+def _with_split_folders(source: ImageSource) -> ImageSource:
+    """The source with the folders below its path as its splits, if that is what they are."""
+    root = source.paths()[TRAIN]
+    tops = {path.relative_to(root).parts[:-1][:2] for path in find_images(root)}
+    names = {top[0] if top else "" for top in tops}
+    if all(name.lower() in _SPLIT_FOLDERS for name in names) and len(names) > 1:
+        paths = {_SPLIT_FOLDERS[name.lower()]: str(root / name) for name in names}
+        if TRAIN in paths:
+            val, test = source.val_path or paths.get(VAL), source.test_path or paths.get(TEST)
+            return replace(source, path=paths[TRAIN], val_path=val, test_path=test)
+    if nested := sorted(top[0] for top in tops if top[1:] == ("train",) and (top[0], "test") in tops):
+        raise DataError(f"{root} holds whole data sets. Name one of them: data.path={root / nested[0]}")
+    return source
+
+
 def from_folders(source: ImageSource, folder: Path) -> Description:
-    roots = source.paths()
-    if file := next((root for root in roots.values() if not root.is_dir()), None):
+    if file := next((root for root in source.paths().values() if not root.is_dir()), None):
         raise DataError(f"{file} must be a folder, as data.path is.")
+    name, source = source.paths()[TRAIN].resolve().name, _with_split_folders(source)
     found = [
         (split, path, path.relative_to(root).parts)
-        for split, root in roots.items()
+        for split, root in source.paths().items()
         for path in find_images(root)
     ]
     origins, paths = np.array([split for split, *_ in found]), [path for _, path, _ in found]
     names = [parts[0] if len(parts) > 1 else None for *_, parts in found]
     classes = tuple(sorted({name for name in names if name}, key=natural))
-    if len(classes) > 1 and all(name.lower() in _SPLIT_FOLDERS for name in classes):
-        given = (
-            f"data.{('path', 'val_path', 'test_path')[_SPLIT_FOLDERS[n.lower()]]}={roots[TRAIN] / n}"
-            for n in classes
-        )
-        raise DataError(
-            f"The folders in {roots[TRAIN]} are splits, not classes. Use: {' '.join(sorted(given))}"
-        )
     numbers = {name: number for number, name in enumerate(classes)}
-    labels = np.array([numbers[name] if name else -1 for name in names])
-    counted = f" in {len(classes)} classes" * (len(classes) > 1)
-    labels, classes, normal_note = source.relabel(labels, classes)
-    splits = source.assign(origins, anomalous(labels, classes, source))
+    labels = source.relabel(np.array([numbers[name] if name else -1 for name in names]), classes, origins)
+    hashes = np.array([hash(path.read_bytes()) for path in paths])
+    splits = source.assign(origins, labels.anomalous, hashes=hashes)
 
     headers = [read_header(path) for path in paths]
-    shape = _shape(source, headers)
-    kind = np.uint16 if any(header.deep for header in headers) else np.uint8
+    training = [header for header, split in zip(headers, splits, strict=True) if split == TRAIN]
+    shape = _shape(source, training)
+    kind = np.uint16 if any(header.deep for header in training) else np.uint8
     peak = np.iinfo(kind).max
 
     def read(chosen: Array) -> Array:
         return (decode_all([paths[n] for n in chosen], shape, source.background)[0] * peak).round()
 
-    _write(source, folder, splits, labels if classes else None, shape, kind, read)
+    _write(source, folder, splits, labels.numbers, shape, kind, read)
     resized = sum(header.size != shape[1:] for header in headers)
-    note = (
-        f"{len(paths):,} images{counted} ({split_sizes(splits)}), read as {shape[1]} x {shape[2]} "
-        f"{'grey' if shape[0] == 1 else 'RGB'}{f'; {resized:,} resized' * bool(resized)}. {normal_note}"
+    summary = (
+        f"{len(paths):,} images{f' in {len(classes)} classes' * (len(classes) > 1)} ({split_sizes(splits)}), "
+        f"read as {shape[1]} x {shape[2]} {'grey' if shape[0] == 1 else 'RGB'}"
+        f"{f'; {resized:,} resized' * bool(resized)}."
     )
     codec = {"format": FORMAT, "low": 0, "span": peak, "background": source.background}
-    return Description(roots[TRAIN].resolve().name, "images", shape, peak, classes, (), note.strip(), codec)
+    return Description(
+        name, "images", shape, peak, labels.classes, (), " ".join([summary, *labels.notes]), codec
+    )
 
 
 def _shape(source: ImageSource, headers: list[Header]) -> tuple[int, int, int]:
@@ -115,10 +127,9 @@ def from_arrays(source: FileSource, folder: Path) -> Description:
     if len({(each.shape[1:], each.dtype) for each in arrays}) > 1:
         raise DataError(f"The images in {' and '.join(map(str, paths.values()))} differ in shape or type.")
     shape, counts = arrays[0].shape[1:], list(map(len, arrays))
-    labels, classes = _numbered([y for _, y in loaded.values()], counts)
-    labels, classes, normal_note = source.relabel(labels, classes)
-    splits = source.assign(np.repeat(list(loaded), counts), anomalous(labels, classes, source))
-    starts = np.cumsum([0, *counts])
+    origins, starts = np.repeat(list(loaded), counts), np.cumsum([0, *counts])
+    labels = source.relabel(*_numbered([y for _, y in loaded.values()], counts), origins)
+    splits = source.assign(origins, labels.anomalous, hashes=np.concatenate(list(map(row_hashes, arrays))))
 
     def take(chosen: Array) -> Array:
         rows = np.empty((len(chosen), *shape), arrays[0].dtype)
@@ -128,26 +139,35 @@ def from_arrays(source: FileSource, folder: Path) -> Description:
         return rows.reshape(len(chosen), -1)
 
     train = np.flatnonzero(splits == TRAIN)
-    ends = np.array(
-        [
-            (np.nanmin(r), np.nanmax(r))
-            for r in (take(train[s]) for s in slices(len(train), arrays[0][0].size))
-        ],
-        float,
-    )
-    low, span = _range(float(np.nanmin(ends)), float(np.nanmax(ends)), arrays[0].dtype)
-    as_bytes = arrays[0].dtype == np.uint8
-    read = take if as_bytes else lambda chosen: (take(chosen).astype(float) - low) / span
-    _write(
-        source, folder, splits, labels if classes else None, shape, np.uint8 if as_bytes else np.float32, read
-    )
-    note = (
+    width, as_bytes = arrays[0][0].size, arrays[0].dtype == np.uint8
+    sample = take(train[:: -(-len(train) * width // BLOCK_VALUES)])
+    least, most = (-np.inf, np.inf) if as_bytes else sane_range(sample.ravel())
+    anomalous, glitches = labels.anomalous, set[int]()
+
+    def sane(chosen: Array) -> Array:
+        values = take(chosen).astype(float)
+        absurd = ((values < least) | (values > most)) & np.isfinite(values)
+        if anomalous is not None:  # An anomaly is tested as it is.
+            absurd[anomalous[chosen]] = False
+        absurd[~are_few(absurd.sum(1), width)] = False
+        glitches.update(chosen[absurd.any(1)].tolist())
+        return np.where(absurd, np.nan, values)
+
+    blocks = ((take if as_bytes else sane)(train[rows]) for rows in slices(len(train), width))
+    ends = np.array([(np.fmin.reduce(block, None), np.fmax.reduce(block, None)) for block in blocks], float)
+    low, span = _range(np.fmin.reduce(ends, None).item(), np.fmax.reduce(ends, None).item(), arrays[0].dtype)
+    read = take if as_bytes else lambda chosen: (sane(chosen) - low) / span
+    _write(source, folder, splits, labels.numbers, shape, np.uint8 if as_bytes else np.float32, read)
+    notes = [
         f"{len(splits):,} images of {shape[1]} x {shape[2]} with {shape[0]} channel{'s' * (shape[0] > 1)} "
-        f"({split_sizes(splits)}); {low:g} is black and {low + span:g} white. {normal_note}"
-    )
-    codec = {"format": FORMAT, "low": low, "span": span}
+        f"({split_sizes(splits)}); {low:g} is black and {low + span:g} white.",
+        *labels.notes,
+    ]
+    if glitches:
+        notes.append(f"Glitches read as missing in images {some([str(n + 1) for n in sorted(glitches)])}.")
+    codec, divisor = {"format": FORMAT, "low": low, "span": span}, span if as_bytes else 1
     return Description(
-        paths[TRAIN].name, "images", shape, span if as_bytes else 1, classes, (), note.strip(), codec
+        paths[TRAIN].name, "images", shape, divisor, labels.classes, (), " ".join(notes), codec
     )
 
 

@@ -34,6 +34,7 @@ class FromArray:
     kind: np.dtype[Any]
     low: float
     span: float
+    images: Array | None = None
 
 
 class ImageCodec(Codec):
@@ -91,11 +92,15 @@ class ImageCodec(Codec):
         origin = FromArray(own, own != self.shape and own == last, images.dtype, *self._units(images))
         for rows in slices(len(images), len(self.owners)):
             part = images[rows].transpose(0, 3, 1, 2) if origin.channels_last else images[rows]
-            values = np.subtract(part, origin.low, dtype=np.float32, order="C").reshape(len(part), -1)
+            exact = np.float64 if origin.low else np.float32
+            values = np.subtract(part, origin.low, dtype=exact, order="C").reshape(len(part), -1)
+            values = values.astype(np.float32, copy=False)
             if np.isinf(values).any():
                 number = rows.start + np.isinf(values).any(1).argmax() + 1
                 raise DataError(f"{name} has an infinite value in image {number}.")
-            yield Piece(np.divide(values, np.float32(origin.span), out=values), origin)
+            yield Piece(
+                np.divide(values, np.float32(origin.span), out=values), replace(origin, images=images[rows])
+            )
 
     def _units(self, images: Array) -> tuple[float, float]:
         """Black and the distance to white. Pixels come as whole numbers or in [0, 1], whichever trained."""
@@ -117,11 +122,18 @@ class ImageCodec(Codec):
             return {FILE: np.array(piece.origin.names, object)}
         return dict(piece.ids)
 
+    def _refuse_filling_files(self, piece: Piece) -> None:
+        if piece.kept is not None and isinstance(piece.origin, FromFiles):
+            raise DataError(
+                "An image file has no missing values to fill. Give an array with NaN in the gaps."
+            )
+
     def _from_table(self, piece: Piece) -> bool:
         return not isinstance(piece.origin, FromFiles | FromArray | None)
 
     def restore(self, piece: Piece) -> Any:
         """Without an array to follow: [N, H, W] or [N, H, W, C], in the units that trained."""
+        self._refuse_filling_files(piece)
         if self._from_table(piece):
             return self._as_table.restore(piece)
         origin, (channels, *plane) = piece.origin, self.shape
@@ -130,8 +142,11 @@ class ImageCodec(Codec):
             origin = FromArray(
                 (*plane, channels)[: 2 + (channels > 1)], channels > 1, kind, self.low, self.span
             )
-        images = piece.rows.reshape(-1, *self.shape) * np.float32(origin.span) + np.float32(origin.low)
+        images = piece.rows.reshape(-1, *self.shape) * np.float32(origin.span)
+        images = images + np.float64(origin.low) if origin.low else images
         images = (images.transpose(0, 2, 3, 1) if origin.channels_last else images).reshape(-1, *origin.shape)
+        if piece.kept is not None and origin.images is not None:
+            images = np.where(np.isnan(origin.images), images, origin.images)
         if origin.kind.kind in "iu" and origin.span > 1:
             limits = np.iinfo(origin.kind)
             return images.round().clip(limits.min, limits.max).astype(origin.kind)
@@ -142,6 +157,7 @@ class ImageCodec(Codec):
 
         suffix, rest = path.suffix.lower(), iter(pieces)
         first = next(rest)
+        self._refuse_filling_files(first)
         pieces = chain([first], rest)
         if suffix in ARRAY_SUFFIXES and not self._from_table(first):
             write_array(map(self.restore, pieces), path)

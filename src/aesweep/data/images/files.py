@@ -29,6 +29,8 @@ SUFFIXES = (
     ".pgm",
     ".ppm",
 )
+MASKS = "ground_truth"
+"""In MVTec's layout, the folder beside `test` that holds masks and not samples."""
 BACKGROUNDS = {"white": 255, "black": 0}
 _THREADED_BYTES = 20_000
 """Below this size, a file's time goes to Python, and threads only wait for each other."""
@@ -43,7 +45,8 @@ def find_images(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted((n for n in folders if not n.startswith(".") and n != "__MACOSX"), key=natural)
+        skipped = ("__MACOSX", MASKS) if "test" in folders else ("__MACOSX",)
+        folders[:] = sorted((n for n in folders if not n.startswith(".") and n not in skipped), key=natural)
         wanted = (name for name in names if not name.startswith(".") and name.lower().endswith(SUFFIXES))
         found += [Path(parent, name) for name in sorted(wanted, key=natural)]
     if not found:

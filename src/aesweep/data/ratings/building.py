@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from aesweep.data.dataset import SPLITS, Array, Description
+from aesweep.data.glitches import are_few, sane_range
 from aesweep.data.ratings.known import Biases, Known, Ratings
 from aesweep.data.ratings.reading import UNKNOWN, Ids, find_columns, open_ratings
 from aesweep.data.ratings.source import RatingsSource
-from aesweep.data.splitting import TEST, TRAIN, split_sizes
+from aesweep.data.splitting import LEFT_OUT, TEST, TRAIN, some, split_sizes
 from aesweep.data.tables.building import split_keys, time_order
 from aesweep.data.tables.cells import CellReader
 from aesweep.data.tables.columns import Column, read_values
@@ -35,24 +36,29 @@ def build(source: RatingsSource, folder: Path) -> Description:
     ratings, (row_side, column_side) = read.ratings, _sides(source)
     shape = len(read.ids[row_side].numbers), len(read.ids[column_side].numbers)
     splits = source.assign(read.origins, times=read.times)
+    least, most = sane_range(ratings.values[splits == TRAIN])
+    absurd = (ratings.values < least) | (ratings.values > most)
+    absurd &= are_few(np.bincount(splits, absurd), np.bincount(splits))[splits]
+    splits[absurd] = LEFT_OUT
     counts = np.bincount(ratings.columns[splits == TRAIN], minlength=shape[1] + 1)
-    kept = counts >= np.clip(np.sort(counts)[-min(len(counts) - 1, 10)], 1, source.min_ratings)
+    kept = counts >= np.clip(np.sort(counts[counts > 0])[-10:][0], 1, source.min_ratings)
     features = np.where(kept, kept.cumsum() - 1, UNKNOWN)
 
     def known(chosen: Array) -> Known:
         return Known(ratings[chosen], Biases.fit(ratings[chosen], shape), features)
 
     training = known(splits == TRAIN)
-    for split, before in enumerate((training, training, known(splits != TEST))):
+    for split, before in enumerate((training, training, known((splits != TEST) & ~absurd))):
         _write(folder, split, ratings[splits == split], before)
     # In use, a model draws on every rating that it was given, save those of a file meant for testing it.
-    held_back = read.origins == TEST
+    held_back = (read.origins == TEST) | absurd
     low, high = float(ratings.values[~held_back].min()), float(ratings.values[~held_back].max())
     codec = {
         "format": FORMAT,
         "by": source.by,
         "columns": read.columns,
         "named": read.named,
+        "sheet": source.sheet,
         "range": [low, high],
         "ids": {side: list(ids.numbers) for side, ids in read.ids.items()},
         "known": known(~held_back).pack(ratings[held_back]),
@@ -64,6 +70,7 @@ def build(source: RatingsSource, folder: Path) -> Description:
         f"{len(splits):,} ratings from {low:g} to {high:g} ({split_sizes(splits)}) by "
         f"{users:,} users of {items:,} items: {columns}.",
         *read.remarks,
+        *[f"Glitches left out: {some([f'{v:g}' for v in ratings.values[absurd]])}."] * bool(absurd.any()),
         *[f"{rare:,} {column_side}s have too few ratings for more than a bias."] * bool(rare),
     ]
     return Description(
@@ -101,7 +108,9 @@ def _read(source: RatingsSource) -> Read:
     rated = np.flatnonzero(~np.isnan(values))
     _check_values(values[rated], source, layouts[0][0]["rating"])
     newest_first = (rated if times is None else rated[np.lexsort((times[rated], origins[rated]))])[::-1]
-    pairs = rows[newest_first].astype(np.int64) << 32 | columns_[newest_first]
+    pairs = rows[newest_first].astype(np.int64) << 31 | columns_[newest_first]
+    # A test file replaces no rating that trains.
+    pairs = 2 * pairs + (origins[newest_first] == TEST)
     kept = np.sort(newest_first[np.unique(pairs, return_index=True)[1]])
     remarks = [
         f"{count:,} {what}."

@@ -21,14 +21,13 @@ _NAMES = {
 UNKNOWN = -1
 
 
-def open_ratings(raw: Any, header: bool | None, sheet: str | int | None = None) -> Table:
+def open_ratings(
+    raw: Any, header: bool | None, sheet: str | int | None, only_sheet_will_do: bool = False
+) -> Table:
     """As `open_table`, but a first row such as 0,1,2 is a rating and not the columns' positions."""
-    table = open_table(raw, header, sheet)
-    return (
-        open_table(raw, False, sheet)
-        if header is None and table.named and look_numeric(table.names).all()
-        else table
-    )
+    table = open_table(raw, header, sheet, only_sheet_will_do)
+    numbered = header is None and table.named and look_numeric(table.names).all()
+    return open_table(raw, False, sheet, only_sheet_will_do) if numbered else table
 
 
 def role_of(name: str) -> str | None:

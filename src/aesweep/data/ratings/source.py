@@ -20,6 +20,8 @@ class RatingsSource(TabularSource):
     min_ratings: int = 5
     """A user (or with `by=user` an item) with fewer gets no weights, and is predicted by the biases alone."""
 
+    has_noisy_inputs = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("min_ratings", low=1)

@@ -1,26 +1,30 @@
 """Decoding a table into the cache, a block at a time: survey it, parse it, split it, then scale it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from aesweep.data.dataset import SPLITS, Array, Description, open_split, slices
-from aesweep.data.splitting import TRAIN, anomalous, split_sizes
-from aesweep.data.tables.cells import CellReader, Cells, is_numeric, order_of_dates
+from aesweep.data.dataset import SPLITS, Array, Description, open_split, row_hashes, slices
+from aesweep.data.splitting import LEFT_OUT, TEST, TRAIN, some, split_sizes
+from aesweep.data.tables.cells import CellReader, Cells, fold, is_numeric, order_of_dates
 from aesweep.data.tables.columns import Column, Encoding, read_values
+from aesweep.data.tables.fitting import fit, remove_glitches
 from aesweep.data.tables.layout import UNNAMED
 from aesweep.data.tables.reading import ARRAY_LABEL, ArrayTable, Block, Table, open_table
 from aesweep.data.tables.source import TableSource, listed
 from aesweep.data.tables.survey import MOST_COUNTED, Profile, survey
 from aesweep.errors import DataError
 
-FORMAT = 1
+FORMAT = 2
 MOST_CLASSES = 1000
 MOST_FEATURES = 200_000
+NAMED_GLITCHES = 6
+type Files = Mapping[int, tuple[Table, CellReader]]
 
 
 def build(source: TableSource, folder: Path) -> Description:
@@ -29,45 +33,51 @@ def build(source: TableSource, folder: Path) -> Description:
         for split, path in source.paths().items()
     }
     main, main_reader = files[TRAIN]
-    stated = _stated_roles(source, main)
+    roles, profiles = _roles(source, main, main_reader)
     label, group, time = (
-        next((n for n in stated if stated[n] == role), None) for role in ("label", "group", "time")
+        next((n for n in roles if roles[n] == role), None) for role in ("label", "group", "time")
     )
-    surveyed = [name for name in main.names if stated.get(name) not in ("ignored", "group", "time")]
-    profiles = survey(files.values(), surveyed, {n for n in stated if stated[n] in ("category", "label")})
-    roles = {name: stated.get(name) or profiles[name].role(main.named) for name in main.names}
     columns = [_unfitted(profiles[n], role) for n, role in roles.items() if role in ("number", "category")]
     if not columns:
         raise DataError(f"{main.name} has no column of numbers or categories. {_aside(roles)}")
-    classes = _classes(profiles[label]) if label else ()
+    classes, respelt = _classes(profiles[label], files) if label else ((), "")
 
-    scratch, beside = folder / "values", defaultdict(list)
+    scratch, beside = folder / "values", defaultdict[object, list[Any]](list)
     with scratch.open("wb") as file:
         for split, (table, reader) in files.items():
             names = [table.column(column.name, "The split files differ") for column in columns]
             labelled = table.find(label) if label and classes else None
             for block in table.blocks():
-                read_values(block, columns, names, reader).tofile(file)
+                (part := np.ascontiguousarray(read_values(block, columns, names, reader))).tofile(file)
+                beside["hashes"].append(row_hashes(part))
                 beside["origins"].append(np.full(len(block), split, np.int8))
                 beside["labels"].append(_labels(block, labelled, classes, reader))
-                if key := group or time:
-                    beside["keys"].append(split_keys(block, table.column(key, "data"), reader, bool(time)))
-    origins = np.concatenate(beside["origins"])
-    labels, classes, normal_note = source.relabel(np.concatenate(beside["labels"]), classes)
+                for key in filter(None, (group, time)):
+                    beside["key", key].append(
+                        split_keys(block, table.column(key, "data"), reader, key == time)
+                    )
+    origins, hashes = np.concatenate(beside["origins"]), np.concatenate(beside["hashes"])
+    labels = source.relabel(np.concatenate(beside["labels"]), classes, origins)
     splits = source.assign(
         origins,
-        anomalous(labels, classes, source),
-        groups=_group_numbers(beside["keys"]) if group else None,
-        times=time_order(beside["keys"], time, source.time_format) if time else None,
+        labels.anomalous,
+        groups=_group_numbers(beside["key", group]) if group else None,
+        times=time_order(beside["key", time], time, source.time_format) if time else None,
+        hashes=hashes,
     )
-    values = np.memmap(scratch, np.float64, "r", shape=(len(origins), len(columns)))
-    columns, renumbering = _fit(columns, values, splits == TRAIN, source.scale)
-    _write(folder, Encoding(columns), values, renumbering, splits, labels if classes else None)
+    values = np.memmap(scratch, np.float64, "r+", shape=(len(origins), len(columns)))
+    # Where the test split has anomalies, they and the rows beside them are tested as they are.
+    normal = (splits != LEFT_OUT) & ((splits != TEST) | (labels.anomalous is None))
+    glitches = _glitches(remove_glitches(columns, values, splits, normal), columns, origins, files)
+    columns, renumbering = fit(columns, values, splits == TRAIN, source.scale)
+    _write(folder, encoding := Encoding(columns), values, renumbering, splits, labels.numbers)
     del values
     scratch.unlink()
 
     features = tuple(feature for column in columns for feature in column.features)
-    sentences = [_summary(main, roles, splits), _aside(roles), normal_note, _doubts(profiles, roles)]
+    copied = np.isin(hashes[origins == TEST], hashes[splits == TRAIN]).sum()
+    sentences = [_summary(main, roles, splits), _aside(roles), *labels.notes, respelt, glitches]
+    sentences += [f"{copied:,} rows of the test file are copies of training rows." * bool(copied)]
     codec = {
         "format": FORMAT,
         "columns": [asdict(column) for column in columns],
@@ -75,10 +85,27 @@ def build(source: TableSource, folder: Path) -> Description:
         "named": main.named,
         "missing": source.markers,
         "header": source.header,
+        "sheet": source.sheet,
+        "decimal": source.mark,
         "dialect": [main.separator, main_reader.mark],
     }
-    note = " ".join(filter(None, sentences))
-    return Description(Path(main.name).name, "table", (len(features),), 1.0, classes, features, note, codec)
+    note, name = " ".join(filter(None, [*sentences, _doubts(profiles, roles)])), Path(main.name).name
+    shape = (len(features),)
+    return Description(name, "table", shape, 1.0, labels.classes, features, note, codec, encoding.fixed_sums)
+
+
+def _roles(
+    source: TableSource, table: Table, reader: CellReader
+) -> tuple[dict[str, str], dict[str, Profile]]:
+    """From the training file alone. Codes look like numbers, so their texts take a second reading."""
+    stated = _stated_roles(source, table)
+    surveyed = [name for name in table.names if stated.get(name) not in ("ignored", "group", "time")]
+    profiles = survey(table, reader, surveyed, {n for n in stated if stated[n] in ("category", "label")})
+    roles = {name: stated.get(name) or profiles[name].role(table.named) for name in table.names}
+    if codes := [name for name in roles if roles[name] == "code"]:
+        profiles |= survey(table, reader, codes, codes)
+        roles |= {name: "category" if profiles[name].recurs else "id" for name in codes}
+    return roles, profiles
 
 
 def _stated_roles(source: TableSource, table: Table) -> dict[str, str]:
@@ -99,10 +126,21 @@ def _unfitted(profile: Profile, role: str) -> Column:
     return Column(profile.name, categories=profile.categories() if role == "category" else None)
 
 
-def _classes(profile: Profile) -> tuple[str, ...]:
-    """A label that takes very many values is a quantity. It stays out of the inputs, and names no classes."""
-    distinct, rows = len(profile.texts), profile.texts.total()
-    return tuple(profile.categories()) if distinct <= min(MOST_CLASSES, max(20, rows / 2)) else ()
+def _classes(profile: Profile, files: Files) -> tuple[tuple[str, ...], str]:
+    """The training file's, then any more in the others; and a sentence on those that they spell otherwise.
+
+    A label that takes very many values is a quantity. It stays out of the inputs, and names no classes.
+    """
+    if len(profile.texts) > min(MOST_CLASSES, max(20, profile.texts.total() / 2)):
+        return (), ""
+    classes, respelt = {fold(name): name for name in profile.categories()}, []
+    for split, (table, reader) in files.items():
+        if split != TRAIN and (name := table.find(profile.name)):
+            for text in survey(table, reader, [name], [name])[name].categories()[:MOST_CLASSES]:
+                if text not in profile.texts and (own := classes.setdefault(fold(text), text)) != text:
+                    respelt.append(f"'{text}' as '{own}'")
+    note = f"Labels that do not match training's spelling are read: {some(respelt)}." if respelt else ""
+    return tuple(classes.values()), note
 
 
 def _labels(block: Block, name: str | None, classes: Sequence[str], reader: CellReader) -> Array:
@@ -142,46 +180,6 @@ def time_order(keys: list[Cells], name: str, form: str | None) -> Array:
     return order_of_dates(pa.chunked_array([each.cast(pa.string()) for each in keys]), name, form)
 
 
-def _fit(
-    columns: list[Column], values: Array, train: Array, scale: str
-) -> tuple[list[Column], dict[int, Array]]:
-    """The columns as the training rows scale them, and new numbers for the categories in those rows."""
-    blocks = slices(*values.shape)
-    count, total, squares = np.zeros((3, len(columns)))
-    low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
-    seen = {n: np.zeros(len(c.categories), bool) for n, c in enumerate(columns) if c.categories is not None}
-    for rows in blocks:
-        part = values[rows][train[rows]]
-        known = ~np.isnan(part)
-        count, total = count + known.sum(0), total + part.sum(0, where=known)
-        low = np.fmin(low, np.fmin.reduce(part, initial=np.inf))
-        high = np.fmax(high, np.fmax.reduce(part, initial=-np.inf))
-        for position, found in seen.items():
-            found[part[part[:, position] >= 0, position].astype(int)] = True
-    mean = total / np.maximum(count, 1)
-    for rows in blocks if scale == "standard" else ():
-        squares += np.nansum(np.square(values[rows][train[rows]] - mean), 0)
-    centres, scales = {
-        "standard": (mean, np.sqrt(squares / np.maximum(count, 1))),
-        "minmax": (np.where(count, low, 0), high - low),
-        "none": (np.zeros_like(mean), np.ones_like(mean)),
-    }[scale]
-    scales = np.where((high > low) & (scales > 0), scales, 1.0)
-    fitted, renumbering = [], {}
-    for position, column in enumerate(columns):
-        if column.categories is None:
-            fitted.append(replace(column, centre=float(centres[position]), scale=float(scales[position])))
-            continue
-        kept = seen[position] if seen[position].any() else ~seen[position]
-        if not len(kept):
-            raise DataError(f"Column '{column.name}' is empty, so it has no categories.")
-        fitted.append(
-            replace(column, categories=[c for c, k in zip(column.categories, kept, strict=True) if k])
-        )
-        renumbering[position] = np.append(np.where(kept, kept.cumsum() - 1, -1), [np.nan, -1])
-    return fitted, renumbering
-
-
 def _write(
     folder: Path,
     encoding: Encoding,
@@ -206,14 +204,23 @@ def _write(
             done += len(part)
 
 
-def _some(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _glitches(cells: list[tuple[int, int]], columns: list[Column], origins: Array, files: Files) -> str:
+    """Finding a row's line reads the file up to it, so only a few are named."""
+    named = []
+    for row, n in cells[:NAMED_GLITCHES]:
+        table, first = files[origins[row]][0], int((origins == origins[row]).argmax())
+        named.append(f"{columns[n].name} ({Path(table.where(row - first)).name})")
+    others = [columns[n].name for n in dict.fromkeys(n for _, n in cells[NAMED_GLITCHES:])]
+    more = f", and {len(cells) - len(named):,} more in {some(others)}" if others else ""
+    return f"Glitches, far beyond all other values, are read as missing: {', '.join(named)}{more}." * bool(
+        cells
+    )
 
 
 def _summary(table: Table, roles: dict[str, str], splits: Array) -> str:
     numbers, categories = ([name for name in roles if roles[name] == role] for role in ("number", "category"))
     parts = [f"{len(numbers)} numeric column{'s' * (len(numbers) != 1)}"]
-    parts += [f"{len(categories)} categorical ({_some(categories)})"] * bool(categories)
+    parts += [f"{len(categories)} categorical ({some(categories)})"] * bool(categories)
     remarks = [f"{table.titles} title row{'s' * (table.titles != 1)} skipped"] * bool(table.titles)
     remarks += ["no header"] * (not table.named and not isinstance(table, ArrayTable))
     return f"{len(splits):,} rows ({'; '.join([split_sizes(splits), *remarks])}): {' and '.join(parts)}."
@@ -225,7 +232,9 @@ def _aside(roles: dict[str, str]) -> str:
         for name, role in roles.items()
         if role not in ("number", "category") and not (role == "empty" and name.startswith(UNNAMED))
     ]
-    return f"Set aside: {_some(aside, 30)}." if aside else ""
+    label = next((name for name, role in roles.items() if role == "likely label"), None)
+    hint = f" Use data.label={label} if it is one, or data.categorical=[{label}] if it is an input."
+    return f"Set aside: {some(aside, 30)}.{hint * bool(label)}" if aside else ""
 
 
 def _doubts(profiles: dict[str, Profile], roles: dict[str, str]) -> str:

@@ -28,6 +28,8 @@ _NUMBER = {
     for mark, group in (".,", ",.")
 }
 _SAMPLE = 2000
+FORMULA = r"[=+\-@\t\r]"
+"""How text begins that a spreadsheet may run."""
 
 
 def is_text(cells: Cells) -> bool:
@@ -50,8 +52,20 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What spellings of one name or category share. Codes of a letter or two keep their case."""
+    """What spellings of one category share. Codes of a letter or two keep their case."""
+    text = text.rstrip(". ") or text
     return text.casefold() if len(text) > 2 else text
+
+
+def unguarded(cells: Cells) -> Cells:
+    """Text without the apostrophe that keeps a spreadsheet from running it."""
+    return pc.replace_substring_regex(cells, rf"^'('*{FORMULA})", r"\1")
+
+
+def exact(cells: Cells) -> Array:
+    """As NumPy's, without turning large whole numbers into floats to make room for a gap."""
+    lossy = pa.types.is_integer(cells.type) and cells.null_count
+    return np.array(cells.to_pylist(), object) if lossy else as_numpy(cells)
 
 
 def _bare(cells: Cells) -> Cells:
@@ -77,7 +91,8 @@ class CellReader:
         markers = [str(marker).strip() for marker in missing]
         self.words = MISSING | {marker.lower() for marker in markers}
         self.markers = pa.array(sorted(NO_NUMBER | self.words))
-        self.values = [float(m.replace(",", ".")) for m in markers if re.fullmatch(r"-?\d+([.,]\d+)?", m)]
+        number = re.compile(r"[-+]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+        self.values = [float(marker.replace(",", ".")) for marker in markers if number.fullmatch(marker)]
         self.decimal = decimal
         self.marks: dict[str, str] = {}
 
@@ -129,16 +144,19 @@ class CellReader:
 
     def usable(self, values: Array, wrong: Array | bool = False) -> tuple[Array, Array]:
         """The values with NaN for those that mean missing, and the flat places of the `wrong` or infinite."""
+        if self.values:
+            with np.errstate(over="ignore"):  # A float32 file holds the marker rounded.
+                values = np.where(np.isin(values, [*self.values, *np.float32(self.values)]), np.nan, values)
         wrong = wrong | (np.abs(values) > LARGEST)
-        if self.values or wrong.any():
-            values = np.where(np.isin(values, self.values) | wrong, np.nan, values)
+        if wrong.any():
+            values = np.where(wrong, np.nan, values)
         return values, np.flatnonzero(wrong)
 
     def _parse(self, cells: Cells, mark: str) -> tuple[Array, Array]:
         """Each attempt costs several times the one before it, and most columns need only the first."""
         if (plain := _plain(cells, mark)) is None:
             cells = pc.utf8_trim_whitespace(cells)
-            cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), self.markers), None, cells)
+            cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), self.markers), None, cells)
             plain = _plain(cells, mark)
         if plain is not None:
             return plain, np.zeros(len(cells), bool)

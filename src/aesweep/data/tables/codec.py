@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
 from aesweep.data.codec import Codec, Piece, Raw
 from aesweep.data.dataset import Array, slices
-from aesweep.data.tables.cells import CellReader, as_numpy, is_text
+from aesweep.data.tables.cells import CellReader, Cells, exact, is_text
 from aesweep.data.tables.columns import Column, Encoding, read_values
 from aesweep.data.tables.layout import UNNAMED
-from aesweep.data.tables.reading import ArrayTable, Block, FrameTable, Table, open_table
+from aesweep.data.tables.reading import ArrayTable, Block, FrameTable, Table, from_series, open_table
 from aesweep.data.tables.writing import write_table
 from aesweep.errors import DataError, suggest
 
@@ -44,10 +45,11 @@ class TableCodec(Codec):
     def read(self, raw: Raw) -> Iterator[Piece]:
         if isinstance(raw, np.ndarray) and raw.ndim == 1 and len(self.columns) > 1:
             raw = raw[None]
-        table = open_table(raw, self.stored.get("header"))
-        names, reader = self._match(table), CellReader(self.stored.get("missing", ()))
+        table = open_table(raw, self.stored.get("header"), self.stored.get("sheet"), only_sheet_will_do=True)
         separator, mark = self.stored.get("dialect", (None, None))
-        for whole in table.blocks():
+        stated = self.stored.get("decimal") if separator == table.separator else None
+        names, reader = self._match(table), CellReader(self.stored.get("missing", ()), stated)
+        for whole in table.blocks([word for column in self.columns for word in column.categories or ()]):
             values = read_values(
                 whole, self.columns, names, reader, mark if separator == table.separator else None
             )
@@ -85,14 +87,14 @@ class TableCodec(Codec):
         found = (
             block.table.find(name) for name, role in self.roles.items() if role in ("id", "group", "time")
         )
-        return {name: as_numpy(block.columns[name]) for name in found if name and block.table.named}
+        return {name: exact(block.columns[name]) for name in found if name and block.table.named}
 
     def restore(self, piece: Piece) -> Any:
         table = piece.origin and piece.origin.block.table
         if isinstance(table, ArrayTable) or (table is None and not self.stored.get("named")):
             with contextlib.suppress(DataError):
                 return self._as_array(piece)
-        frame = self._as_table(piece).to_pandas()
+        frame = self._as_table(piece).to_pandas(integer_object_nulls=True)
         if isinstance(table, FrameTable):
             start = piece.origin.block.start
             rebuilt = {table.positions[name]: name for name in piece.origin.names}
@@ -108,6 +110,9 @@ class TableCodec(Codec):
         table = piece.origin and piece.origin.block.table
         if not isinstance(table, ArrayTable):
             return values.reshape(-1, *self.shape) if len(self.shape) > 1 else values
+        if piece.kept is not None:
+            given = table.samples[piece.origin.block.start :][: len(values)].reshape(values.shape)
+            values = np.where(piece.kept[:, self.encoding.starts[:-1]], given, values)
         kind = np.float32 if table.samples.dtype == np.float32 else np.float64
         return values.reshape(-1, *table.samples.shape[1:]).astype(kind)
 
@@ -119,11 +124,14 @@ class TableCodec(Codec):
             else {name: _id_cells(ids) for name, ids in piece.ids.items()}
         )
         decoded = self.encoding.decode(piece.rows)
-        for name, values in zip(origin.names if origin else self.parts, decoded, strict=True):
+        names = origin.names if origin else self.parts
+        for name, values, feature in zip(names, decoded, self.encoding.starts, strict=False):
             cells = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
             if is_text(cells) and origin:  # Categories that came as numbers or booleans go back as such.
                 with contextlib.suppress(pa.ArrowException):
                     cells = cells.cast(columns[name].type)
+            if piece.kept is not None:
+                cells = _with_gaps_filled(columns[name], cells, piece.kept[:, feature], origin.decimal)
             columns[name] = cells
         return pa.table(
             {n: c for n, c in columns.items() if not (n.startswith(UNNAMED) and self.roles.get(n) == "empty")}
@@ -150,6 +158,15 @@ def _replaced(original: Any, names: dict[int, str], new: Any) -> Any:
     return joined.set_axis(original.index).set_axis(original.columns, axis=1)
 
 
-def _id_cells(ids: Array) -> Any:
-    cells = pa.array(ids, from_pandas=True)
+def _with_gaps_filled(given: Cells, rebuilt: Cells, kept: Array, decimal: str) -> Cells:
+    """The given cells, in their own type and spelling, with the rebuilt ones where they are missing."""
+    if pa.types.is_floating(rebuilt.type) and is_text(given):
+        rebuilt = pc.replace_substring(rebuilt.cast(pa.string()), ".", decimal)
+    elif pa.types.is_floating(rebuilt.type) and not pa.types.is_floating(given.type):
+        rebuilt = pc.round(rebuilt, getattr(given.type, "scale", 0))
+    return pc.if_else(kept, given, rebuilt.cast(given.type, safe=False))
+
+
+def _id_cells(ids: Array) -> Cells:
+    cells = from_series(ids)
     return cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells

@@ -18,12 +18,18 @@ FARTHEST = 1e12
 
 @dataclass(frozen=True)
 class Column:
-    """A number, as one feature (value - centre) / scale; or a category, as one feature for each."""
+    """A number, as one feature (value - centre) / scale; or a category, as one feature for each.
+
+    A `constant` number's feature is 0 at its centre and 1 at any other value, whatever its unit.
+    """
 
     name: str
     centre: float = 0.0
     scale: float = 1.0
     categories: Sequence[str] | None = None
+    rare: Sequence[str] = ()
+    """Further categories, which share the last one's feature."""
+    constant: bool = False
 
     @property
     def features(self) -> list[str]:
@@ -31,13 +37,18 @@ class Column:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {fold(category): number for number, category in enumerate(self.categories or ())}
+        """By each category's own text, by its folded text, and by its digits without leading zeros."""
+        named = {category: number for number, category in enumerate(self.categories or ())}
+        named |= dict.fromkeys(self.rare, len(named) - 1)
+        stripped = {text.lstrip("0") or "0": number for text, number in named.items() if text.isdigit()}
+        return stripped | {fold(text): number for text, number in named.items()} | named
 
     def category_numbers(self, cells: Cells, reader: CellReader) -> Array:
-        texts, indices = reader.categories(cells)
-        return np.array([np.nan if t is None else self._numbers.get(fold(t), UNKNOWN) for t in texts])[
-            indices
+        (texts, indices), known = reader.categories(cells), self._numbers
+        numbers = [
+            np.nan if text is None else known.get(text, known.get(fold(text), UNKNOWN)) for text in texts
         ]
+        return np.array(numbers)[indices]
 
 
 def read_values(
@@ -76,6 +87,14 @@ class Encoding:
         self.owners = np.repeat(np.arange(len(columns)), widths)
         self.centres = np.array([column.centre for column in columns])
         self.scales = np.array([column.scale for column in columns])
+        self.constant = np.array([column.constant for column in columns])
+        # A fraction that was once stored as float32 is still the same constant.
+        self.slack = np.where(self.centres % 1, np.abs(self.centres) * np.finfo(np.float32).eps, 0)
+
+    @property
+    def fixed_sums(self) -> tuple[tuple[int, int, int], ...]:
+        spans = zip(self.columns, self.starts.tolist(), self.starts[1:].tolist(), strict=False)
+        return tuple((start, stop, 1 - c.constant) for c, start, stop in spans if c.constant or c.categories)
 
     def features_of(self, position: int) -> slice:
         return slice(self.starts[position], self.starts[position + 1])
@@ -83,6 +102,9 @@ class Encoding:
     def encode(self, values: Array) -> Array:
         """[N, columns] as `read_values` gives them -> float32 [N, F]."""
         scaled = (values - self.centres) / self.scales
+        if self.constant.any():
+            moved = np.abs(scaled[:, self.constant])
+            scaled[:, self.constant] = np.where(np.isnan(moved), np.nan, moved > self.slack[self.constant])
         rows: Array = scaled.clip(-FARTHEST, FARTHEST, out=scaled).astype(np.float32, order="C")
         if all(column.categories is None for column in self.columns):
             return rows
@@ -99,7 +121,9 @@ class Encoding:
         decoded = []
         for position, column in enumerate(self.columns):
             own = rows[:, self.features_of(position)]
-            if column.categories is None:
+            if column.constant:
+                decoded.append(own[:, 0] * np.float64(0) + column.centre)
+            elif column.categories is None:
                 # Further digits would show float32's rounding and nothing else.
                 digits = 7 - int(np.floor(np.log10(column.scale)))
                 values = own[:, 0].astype(float) * column.scale + column.centre

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from clevercsv import Detector
 
-from aesweep.data.tables.cells import Cells
+from aesweep.data.tables.cells import Cells, unguarded
 from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
 from aesweep.data.tables.reading import Table
 from aesweep.errors import DataError
@@ -38,12 +38,14 @@ class Delimited(Table):
         try:
             with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
                 head = file.read(HEAD_BYTES)
+            if len(head) == HEAD_BYTES and b"\n" not in head and b"\r" not in head:
+                raise _too_long(path)
             found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)["encoding"]
             if found is None:
                 raise DataError(f"{path} is not a table. Use CSV, TSV, Parquet, XLSX, NPY or NPZ.")
             self.encoding = found.replace("ascii", "utf-8")  # Accents may begin further down.
             with self._text() as text:
-                self.separator = _separator(list(islice((line for line in text if line.strip()), TOP_ROWS)))
+                self.separator = _separator(list(islice(filter(str.strip, self._lines(text)), TOP_ROWS)))
             top = list(islice(self._records(), TOP_ROWS))
         except (OSError, UnicodeError, csv.Error) as error:
             raise DataError(f"Cannot read {path} as a table: {error}") from None
@@ -54,7 +56,9 @@ class Delimited(Table):
         self.skipped_lines = top[self.above - 1][0] if self.above else 0
         body = [row for _, row in top[self.above :] or top]
         self.width = Counter(map(len, body)).most_common(1)[0][0]
-        self.names = column_names(layout.header, self.width)
+        self.names = column_names(
+            layout.header and unguarded(pa.array(layout.header)).to_pylist(), self.width
+        )
         if layout.header and (
             has_content(layout.header[self.width :])
             or any(has_content(r[len(layout.header) : self.width]) for r in body)
@@ -67,10 +71,18 @@ class Delimited(Table):
     def _text(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, newline="")
 
+    def _lines(self, text: io.TextIOWrapper) -> Iterator[str]:
+        while line := text.readline(HEAD_BYTES):
+            if len(line) == HEAD_BYTES:
+                raise _too_long(self.path)
+            yield line
+
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The rows with content, each with its last line. Slow, so only for the top and for messages."""
         with self._text() as text:
-            reader = csv.reader(map(self._plain, text), delimiter=self._delimiter, skipinitialspace=True)
+            reader = csv.reader(
+                map(self._plain, self._lines(text)), delimiter=self._delimiter, skipinitialspace=True
+            )
             yield from ((reader.line_num, row) for row in reader if has_content(row))
 
     @property
@@ -101,16 +113,16 @@ class Delimited(Table):
                 kept = pc.invert(reduce(pc.and_, blank, first))
                 columns = [column.filter(kept) for column in columns]
             done += len(columns[0])
-            yield columns
+            yield list(map(unguarded, columns)) if "'" in lines else columns
 
     def _whole_records(self) -> Iterator[str]:
         """The text below the header, in pieces that do not end inside a quoted cell."""
         with self._text() as text:
             for _ in range(self.skipped_lines):
                 text.readline()
-            while piece := text.read(BLOCK_BYTES) + text.readline():
+            while piece := text.read(BLOCK_BYTES) + next(self._lines(text), ""):
                 if piece.count('"') % 2:
-                    piece += _rest_of_quote(text)
+                    piece += _rest_of_quote(self._lines(text))
                 yield (
                     piece
                     if self.separator == self._delimiter
@@ -159,7 +171,11 @@ class Delimited(Table):
         return [pa.array([row[n] or None for row in rows], pa.string()) for n in range(self.width)]
 
 
-def _rest_of_quote(text: io.TextIOWrapper) -> str:
+def _too_long(path: Path) -> DataError:
+    return DataError(f"{path} has a line of over {HEAD_BYTES >> 20} MB. A table has one row on each line.")
+
+
+def _rest_of_quote(text: Iterator[str]) -> str:
     """The lines up to the one that closes an open quote. A stray one, as in 5" disk, costs a few more."""
     lines = []
     for line in islice(text, 10_000):

@@ -1,8 +1,9 @@
 """Any table as blocks of Arrow columns, which know where in the user's file each row lies."""
 
+import re
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +14,14 @@ import pyarrow as pa
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, checked, existing, load_array
 from aesweep.data.dataset import BLOCK_VALUES, Array, slices
-from aesweep.data.tables.cells import CellReader, Cells, tidy
+from aesweep.data.tables.cells import CellReader, Cells, is_text, tidy
 from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
 from aesweep.errors import DataError, suggest
 
 ARRAY_LABEL = "y"
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,21 +86,30 @@ class Table(ABC):
         """The place of a data row, counted from 0, as the user would look for it."""
         return f"{self.name}, row {row + 1}"
 
-    def blocks(self) -> Iterator[Block]:
-        """Every row, in at least one block."""
-        start = 0
+    def blocks(self, categories: Collection[str] = ()) -> Iterator[Block]:
+        """Every row, in at least one block. A row of totals is refused, unless `categories` has its word."""
+        start, block = 0, None
         try:
             for chunk in self._chunks():
                 if isinstance(chunk, np.ndarray):
                     yield Block(self, start, Matrix(chunk, self.positions))
                     start += len(chunk)
                 elif len(chunk) and len(chunk[0]):
-                    yield Block(self, start, dict(zip(self.names, map(_simple, chunk), strict=True)))
+                    yield (
+                        block := Block(self, start, dict(zip(self.names, map(_simple, chunk), strict=True)))
+                    )
                     start += len(chunk[0])
         except (OSError, EOFError, UnicodeError, pa.ArrowException) as error:
             raise DataError(f"Cannot read {self.name}: {error}") from None
         if not start:
             raise DataError(f"{self.name} has no rows of data.")
+        for name, cells in block.columns.items() if block and start > 1 else ():
+            word = cells[-1].as_py() if is_text(cells) else None
+            if word and _TOTAL.fullmatch(word) and word not in (*categories, *cells[:-1].to_pylist()):
+                assert block
+                raise block.fault(
+                    name, len(block) - 1, "so this row sums the others and is no sample. Delete it."
+                )
 
     def find(self, wanted: str | int) -> str | None:
         """The column of this name, in whichever letter case."""
@@ -160,7 +171,9 @@ def from_series(series: Any) -> Cells:
     try:
         return pa.array(series, from_pandas=True)
     except pa.ArrowException, TypeError, OverflowError:  # Numbers and words mixed, as they are in a file.
-        return pa.array(series.astype("string"), from_pandas=True)
+        import pandas as pd
+
+        return pa.array(pd.Series(series).astype("string"), from_pandas=True)
 
 
 class ParquetTable(Table):
@@ -185,9 +198,9 @@ class ParquetTable(Table):
 class Sheet(Table):
     """One sheet of a workbook, held as text so that it is read by the same rules as a CSV file."""
 
-    def __init__(self, path: Path, header: bool | None, sheet: str | int | None) -> None:
+    def __init__(self, path: Path, header: bool | None, sheet: str | int | None, only_will_do: bool) -> None:
         self.name = str(path)
-        self.lines, rows = _sheet_rows(path, sheet)
+        self.lines, rows = _sheet_rows(path, sheet, only_will_do)
         layout = find_layout(rows[:TOP_ROWS], header)
         self.titles, self.named, self.above = layout.titles, layout.header is not None, layout.rows_above
         width = max(map(len, rows))
@@ -205,12 +218,16 @@ class Sheet(Table):
         return f"{self.name}, row {self.lines[self.above + row]}"
 
 
-def _sheet_rows(path: Path, wanted: str | int | None) -> tuple[list[int], list[list[str]]]:
+def _sheet_rows(
+    path: Path, wanted: str | int | None, only_will_do: bool
+) -> tuple[list[int], list[list[str]]]:
     """The numbers and cells of the rows with content, in the named sheet or else the largest visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with CalamineWorkbook.from_path(path) as book:
+            if only_will_do and len(book.sheet_names) == 1:
+                wanted = None
             if wanted is not None and str(wanted) not in book.sheet_names:
                 raise DataError(f"{path} has no sheet '{wanted}'. {suggest(str(wanted), book.sheet_names)}")
             shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
@@ -235,8 +252,13 @@ def _cell_text(cell: object) -> str:
     return str(cell)
 
 
-def open_table(raw: Any, header: bool | None = None, sheet: str | int | None = None) -> Table:
-    """A file, an array or a DataFrame. Unless `header` says, the first row shows whether it holds names."""
+def open_table(
+    raw: Any, header: bool | None = None, sheet: str | int | None = None, only_sheet_will_do: bool = False
+) -> Table:
+    """A file, an array or a DataFrame. Unless `header` says, the first row shows whether it holds names.
+
+    In use, a workbook's only sheet will do for the one that trained.
+    """
     if hasattr(raw, "iloc"):
         return FrameTable(raw.to_frame().T if raw.ndim == 1 else raw)
     if not isinstance(raw, str | Path):
@@ -250,7 +272,7 @@ def open_table(raw: Any, header: bool | None = None, sheet: str | int | None = N
     if suffix in PARQUET_SUFFIXES:
         return ParquetTable(path)
     if suffix in (*WORKBOOK_SUFFIXES, ".xls", ".ods"):
-        return Sheet(path, header, sheet)
+        return Sheet(path, header, sheet, only_sheet_will_do)
     from aesweep.data.tables.delimited import Delimited
 
     return Delimited(path, header)

@@ -50,11 +50,6 @@ class TableSource(TabularSource):
     ignore: Names = ()
     scale: Literal["standard", "minmax", "none"] = "standard"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.group is not None and self.time is not None:
-            raise ValueError("group and data.time each decide the split, so set only one")
-
     def write(self, folder: Path) -> Description:
         path = self.paths()[TRAIN]
         if path.suffix.lower() in ARRAY_SUFFIXES and load_array(path)[0].ndim > 2:

@@ -2,22 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from aesweep.data.tables.cells import NO_NUMBER, CellReader, fold
+from aesweep.data.tables.cells import NO_NUMBER, CellReader, fold, is_text
 from aesweep.data.tables.reading import Block, Table
 from aesweep.errors import DataError
 
-Role = Literal["number", "category", "id", "date", "text", "constant", "empty"]
-MOST_CATEGORIES = 100
-MOST_COUNTED = 10_000
-"""Distinct texts counted in one column, which is also the most that a label or a named category may have."""
+Role = Literal["number", "category", "code", "id", "date", "text", "likely label", "empty"]
+FEW_CATEGORIES, FEW_CLASSES = 100, 20
+MOST_COUNTED = 100_000
+"""Distinct texts counted in one column, which is also the most that a label or a category may have."""
+_SAMPLED = 40_000
 _SENTINELS = (-200, -99, -999, -9999, -99999, 999, 9999, 99999)
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([T ,].*)?|\d{4}-\d\d|\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
@@ -28,7 +30,12 @@ _MEASURE = re.compile(r"[-+<>~]?(\d[\d.,]*[.,]\d+ ?|\d+ )[^\d ]{1,6}|[A-Z]{3} -?
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)|^id[\W_].*|^unnamed: 0|^index)$|[a-z](Id|ID)$")
 _SERIAL_NAME = re.compile(r"(^|[\W_])(number|no|nr)\.?$", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(^|[\W_])(date|datetime|timestamp)($|[\W_])", re.IGNORECASE)
-_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+_CODE_NAME = re.compile(r"(^|[\W_])(zip|(zip|post|postal)[\W_]?code)$", re.IGNORECASE)
+_LABEL_NAME = re.compile(
+    r"(true[\W_]?)?(class|label|target|outcome|(is[\W_]?)?(anomaly|outlier)|ground[\W_]?truth)s?"
+    r"([\W_]?(label|name|class))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -40,6 +47,8 @@ class Profile:
     numbers: int = 0
     others: int = 0
     whole: bool = True
+    padded: bool = False
+    """Whether a cell has digits only, after a leading zero."""
     counting: int = 0
     """Numbers that exceed the one above them by 1."""
     low: float = np.inf
@@ -58,6 +67,9 @@ class Profile:
         if not categorical and not pa.types.is_boolean(cells.type):
             values, wrong = reader.numbers(name, cells)
             self._add_numbers(values[~np.isnan(values)])
+            if self.whole and is_text(cells) and not self.padded:
+                zeros = cells.filter(pc.starts_with(cells, "0")).unique()
+                self.padded = bool(pc.any(pc.match_substring_regex(zeros, r"^0\d+\s*$")).as_py())
             if len(wrong) and self.first_other is None:
                 one = Block(block.table, block.start + wrong[0], {name: cells.take(wrong[:1])})
                 self.first_other = partial(one.fault, name, 0, _remedy(name))
@@ -65,7 +77,7 @@ class Profile:
             if len(wrong) * 2 < len(cells):
                 cells = cells.take(wrong)
         if len(self.texts) <= MOST_COUNTED:
-            texts, indices = reader.categories(cells[: 4 * MOST_COUNTED] if _varied(cells) else cells)
+            texts, indices = reader.categories(cells[:_SAMPLED] if _all_distinct(cells) else cells)
             for text, count in zip(texts, np.bincount(indices).tolist(), strict=True):
                 if text is not None:
                     self.texts[text] += count
@@ -97,7 +109,7 @@ class Profile:
         if self.temporal:
             return "date"
         if self.numbers and not self.others:
-            return self._numeric_role() if named else "number"
+            return self._numeric_role(named)
         words = Counter({text: n for text, n in self.texts.items() if text.lower() not in NO_NUMBER})
         if not words:
             return "empty"
@@ -106,26 +118,44 @@ class Profile:
         cells = words.total()
         if sum(n for text, n in words.items() if _DATE.fullmatch(text)) * 2 > cells + self.numbers:
             return "date"
+        if self.padded and self.whole:
+            return "code"
         if self.first_other and self._mostly_numbers(words):
             raise self.first_other()
         distinct = len({fold(text) for text in self.texts})
         if sum(n for text, n in words.items() if _is_prose(text)) * 2 > cells:
             return "text"
-        if distinct == 1:
-            return "constant"
-        if distinct <= MOST_CATEGORIES and distinct <= max(cells / 2, min(cells - 1, 5)):
+        if named and (_LABEL_NAME.fullmatch(self.name) or self.name == "y"):
+            return "likely label"
+        measures = sum(n for text, n in words.items() if _MEASURE.fullmatch(text)) * 2 > cells
+        if self.recurs and (distinct <= FEW_CATEGORIES or not measures):
             return "category"
-        if self.first_other and sum(n for text, n in words.items() if _MEASURE.fullmatch(text)) * 2 > cells:
+        if self.first_other and measures:
             raise self.first_other()
         return "id" if distinct > 0.9 * cells or not any(" " in text for text in words) else "text"
 
-    def _numeric_role(self) -> Role:
+    @property
+    def recurs(self) -> bool:
+        distinct, cells = len({fold(text) for text in self.texts}), self.texts.total()
+        if distinct <= FEW_CATEGORIES:
+            return distinct <= max(1, cells / 2, min(cells - 1, 5))
+        return distinct <= MOST_COUNTED and distinct < cells / 2
+
+    def _numeric_role(self, named: bool) -> Role:
+        if not named:
+            return "code" if self.whole and self.padded else "number"
         if _DATE_NAME.search(self.name) and self.low > 20_000:  # A spreadsheet's days, or seconds since 1970.
             return "date"
         # Hours and months count up too, but start over, which only a name such as Sample No excuses.
         once = self.high - self.low >= 0.9 * (self.numbers - 1) or _SERIAL_NAME.search(self.name)
         counts = self.numbers >= 20 and self.counting >= 0.9 * (self.numbers - 1) and once
-        return "id" if self.whole and (counts or _ID_NAME.search(self.name)) else "number"
+        if not self.whole:
+            return "number"
+        if counts or _ID_NAME.search(self.name) or (self.low > 2**53 and self.high < 2**64):
+            return "id"
+        if _LABEL_NAME.fullmatch(self.name) and self.high - self.low <= FEW_CLASSES:
+            return "likely label"
+        return "code" if self.padded or _CODE_NAME.search(self.name) else "number"
 
     def _mostly_numbers(self, words: Counter[str]) -> bool:
         """Numbers with some words among them, or a few words that recur among many different numbers."""
@@ -135,8 +165,9 @@ class Profile:
         return bool(self.numbers) and spelt > 10 and len(words) - spelt <= 3
 
 
-def _varied(cells: pa.Array) -> bool:
-    return len(cells) > MOST_COUNTED and len(cells[: 4 * MOST_COUNTED].unique()) > MOST_COUNTED
+def _all_distinct(cells: pa.Array) -> bool:
+    """Nearly, as ids and free text are, of which a sample says enough."""
+    return len(cells) > _SAMPLED and len(cells[:_SAMPLED].unique()) > 0.95 * _SAMPLED
 
 
 def _is_prose(text: str) -> bool:
@@ -152,22 +183,12 @@ def _remedy(name: str) -> str:
 
 
 def survey(
-    tables: Iterable[tuple[Table, CellReader]], names: Collection[str], categorical: Collection[str]
+    table: Table, reader: CellReader, names: Collection[str], categorical: Collection[str]
 ) -> dict[str, Profile]:
-    """The profile of each named column, over all the tables."""
+    """The profile of each named column."""
     profiles = {name: Profile(name) for name in names}
-    for table, reader in tables:
-        own = {name: found for name in names if (found := table.find(name))}
-        for block in table.blocks():
-            block.learn_marks(reader, [found for name, found in own.items() if name not in categorical])
-            for name, found in own.items():
-                profiles[name].add(block, found, reader, name in categorical)
-        _refuse_totals(block)
+    for block in table.blocks():
+        block.learn_marks(reader, [name for name in names if name not in categorical])
+        for name in names:
+            profiles[name].add(block, name, reader, name in categorical)
     return profiles
-
-
-def _refuse_totals(last: Block) -> None:
-    for name, cells in last.columns.items():
-        value = cells[-1].as_py()
-        if isinstance(value, str) and _TOTAL.fullmatch(value) and value not in cells[:-1].to_pylist():
-            raise last.fault(name, len(last) - 1, "so this row sums the others and is no sample. Delete it.")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
-from aesweep.data.tables.cells import Cells, as_numpy, is_numeric, is_text
+from aesweep.data.tables.cells import FORMULA, Cells, as_numpy, is_numeric, is_text
 from aesweep.data.tables.reading import PARQUET_SUFFIXES, from_series
 from aesweep.errors import DataError
 from aesweep.files import atomic
@@ -18,7 +18,9 @@ from aesweep.files import atomic
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data")
 SUFFIXES = (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, ".xlsx", *ARRAY_SUFFIXES)
 SHEET_ROWS = 1_048_576
-_HARMLESS = r"^([+-]?[\d.,]*([eE][+-]?\d+)?)$"
+_HARMLESS = r"^[+-]+([\pL\pN .,_%]*|[\d.,]*[eE][+-]\d+)$"
+"""A signed number or word. With no bracket, operator or reference to another file, it can do nothing."""
+SHEET_DIGITS = 15
 
 
 def write_table(pieces: Iterable[Any], path: Path, separator: str = ",", decimal: str = ".") -> None:
@@ -65,7 +67,7 @@ def _parquet(tables: Iterator[Any], path: Path) -> None:
 
 def _inert(cells: Cells) -> Cells:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    marked = pc.replace_substring_regex(cells, r"^([=+\-@\t\r])", r"'\1")
+    marked = pc.replace_substring_regex(cells, rf"^('*{FORMULA})", r"'\1")
     return pc.if_else(pc.match_substring_regex(cells, _HARMLESS), cells, marked)
 
 
@@ -93,6 +95,13 @@ def write_text(pieces: Iterable[Any], file: BinaryIO, separator: str = ",", deci
         pyarrow.csv.write_csv(pa.table(columns, names.to_pylist()), file, options)
 
 
+def _sheet_cells(column: Cells) -> list[Any]:
+    """A sheet's numbers have 15 digits, so longer whole ones go as text."""
+    cells: list[Any] = column.to_pylist()
+    whole = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+    return [str(cell) if whole and cell and abs(cell) >= 10**SHEET_DIGITS else cell for cell in cells]
+
+
 def _workbook(tables: Iterator[Any], path: Path) -> None:
     from xlsxwriter import Workbook
 
@@ -113,6 +122,6 @@ def _workbook(tables: Iterator[Any], path: Path) -> None:
                 sheet.write_row(0, 0, table.column_names)
             if done + len(table) > SHEET_ROWS or table.num_columns > sheet.xls_colmax:
                 raise DataError("The table is too large for a sheet. Write a .csv or .parquet file.")
-            for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
+            for row in zip(*map(_sheet_cells, table.columns), strict=True):
                 sheet.write_row(done, 0, row)
                 done += 1

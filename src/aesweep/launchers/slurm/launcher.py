@@ -37,7 +37,9 @@ class SlurmLauncher(RemoteLauncher):
         self._gpus = devices * (accelerator in ("gpu", "cuda")) if spec.gpus is None else spec.gpus
         self.gpu_memory = spec.memory_of(self._gpus, accelerator, devices)
         if gigabytes := spec.worker_memory_gb(self._gpus):
-            self.host_memory = int(max(gigabytes / 2, gigabytes - WORKER_GB * devices) / devices * 2**30)
+            self.memory = self.host_memory = int(
+                max(gigabytes / 2, gigabytes - WORKER_GB * devices) / devices * 2**30
+            )
         self.workers = spec.workers or DEFAULT_WORKERS
         self._jobs = Jobs(folder, "worker")
         # A killed coordinator's workers may have other settings or code, so they are replaced, not adopted.

@@ -1,0 +1,72 @@
+"""Finding the sweep that a plan continues, and refusing to continue it with other settings."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from aesweep.config.plan import OWN_CODE, Plan
+from aesweep.data.dataset import Dataset
+from aesweep.data.source import DECODING, prepare
+from aesweep.errors import AesweepError, ConfigError
+from aesweep.store.folder import DATA_CACHE, SweepFolder, sweep_names
+from aesweep.store.records import Sweep
+
+
+def resumed(plan: Plan) -> tuple[Plan, Dataset]:
+    """The plan and its data, with the name, default objectives and decoding of any sweep it continues."""
+    if (folder := SweepFolder(plan.name)).exists:
+        return _as_begun(plan, folder.ledger.sweep())
+    # An unnamed sweep is named after its settings, which another release may have written otherwise.
+    for name in sweep_names() if plan.config["name"] is None else ():
+        with contextlib.suppress(AesweepError):
+            if re.search(r"-[0-9a-f]{6}$", name) and _is_alike(
+                plan, sweep := SweepFolder(name).ledger.sweep()
+            ):
+                again, dataset = _as_begun(plan, sweep)
+                refuse_changes(SweepFolder(name), again, dataset)
+                return again, dataset
+    return plan, prepare(plan.source, DATA_CACHE)
+
+
+def _is_alike(plan: Plan, sweep: Sweep) -> bool:
+    return not any(_changes(sweep, plan))
+
+
+def _as_begun(plan: Plan, sweep: Sweep) -> tuple[Plan, Dataset]:
+    if plan.goal.objectives != sweep.goal.objectives:
+        plan = Plan(plan.request, sweep.goal.objectives)
+    plan.name = sweep.name
+    return plan, prepare(plan.source, DATA_CACHE, sweep.decoding)
+
+
+def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
+    before, now = sweep.identity, plan.identity()
+    # A key that one side lacks and nobody set is a default that another release added or dropped.
+    keys = (
+        (before.keys() & now.keys()) - {"model.family"}
+        | sweep.dimensions.keys()
+        | plan.space.dimensions.keys()
+    )
+    keys |= {key for key in before.keys() ^ now.keys() if key.count(".") > 1 or key.endswith(")")}
+    for key in sorted(keys):
+        if before.get(key) != now.get(key):
+            advice = ", so the weights may not fit it" * (key == OWN_CODE)
+            yield f"{key}: was {before.get(key, 'unset')}, is now {now.get(key, 'unset')}{advice}"
+
+
+def refuse_changes(folder: SweepFolder, plan: Plan, dataset: Dataset) -> None:
+    sweep = folder.ledger.sweep()
+    changes = list(_changes(sweep, plan))
+    if sweep.fingerprint != dataset.fingerprint or folder.domain().bounded != dataset.domain.bounded:
+        changes.append(
+            f"data: was {sweep.data_name} (fingerprint {sweep.fingerprint}), is now "
+            f"{dataset.description.name} (fingerprint {dataset.fingerprint})"
+            + ". If the file is the same, this release reads it otherwise"
+            * (sweep.decoding != DECODING)
+        )
+    if changes:
+        lines = "".join(f"\n  {line}" for line in changes)
+        raise ConfigError(
+            f"The sweep '{sweep.name}' exists with other settings:{lines}\n"
+            "Give this one another name=, or restore those. The budget and the launcher may change."
+        )
