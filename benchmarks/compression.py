@@ -19,7 +19,7 @@ from PIL import Image
 
 import aesweep
 from aesweep.data.named import read_idx
-from aesweep.models.quantiser import Coder, Quantiser
+from aesweep.tasks.compression.quantiser import Coder, Quantiser
 
 SIDE = 100
 """Images along each side of the sheet that JPEG and WebP code as one picture."""

@@ -24,7 +24,8 @@ from aesweep.config.plan import Plan
 from aesweep.config.request import Request
 from aesweep.data.source import prepare
 from aesweep.launchers import process
-from aesweep.training.jobs import Segment
+from aesweep.tasks.registry import metrics_with
+from aesweep.trainables.jobs import Segment
 
 
 @cache
@@ -53,7 +54,7 @@ def compare(family, data, repeats, worker, peer, folder):
         [f"model={family}", "data=fashion_mnist", f"data.root={data}", "data.batch_size=64"]
     )
     request.add_overrides(["trainer.max_epochs=1", "model.pretraining=null"])
-    plan = Plan(request)
+    plan = Plan(request, metrics_with)
     dataset, spec = prepare(plan.source, folder), plan.sample_specs[0]
 
     def ours(spec):

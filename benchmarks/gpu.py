@@ -19,9 +19,10 @@ import torch
 from peers.network import Autoencoder
 from peers.workloads import BATCH, EVALUATION_NOISE, WORKLOADS
 
-from aesweep.data.dataset import Dataset, Description, seal, write_split
+from aesweep.data.dataset import Dataset, Description, finalize_dataset, write_split
+from aesweep.jobs import JobContext
 from aesweep.spec import ModelSpec, TrainerSpec, TrialSpec
-from aesweep.training.jobs import Place, Segment
+from aesweep.trainables.jobs import Segment
 
 WORKLOAD = WORKLOADS["image"]
 TARGETS = {"alone": 20, "sharing": 5}
@@ -40,7 +41,7 @@ def write_data(folder, options):
         )
     for name, rows in (("train", train[: options.rows]), ("val", val), ("test", val[:1])):
         write_split(folder, name, rows)
-    seal(folder, Description("images", "images", (1, 28, 28), divisor=255))
+    finalize_dataset(folder, Description("images", "images", (1, 28, 28), divisor=255))
 
 
 def hand_tuned(folder, points, options, barrier):
@@ -86,9 +87,9 @@ def cohort_seconds(folder, options, trials, epochs, model=None, **trainer):
     models = (replace(base, code_size=c, l1_weight=w, noise_factor=n) for c, w, n in WORKLOAD.points(trials))
     specs = [TrialSpec(each, trainer=trainer, batch_size=BATCH) for each in models]
     warm_up = replace(specs[0], trainer=replace(trainer, steps_per_epoch=10))
-    Segment(folder, [warm_up], None, 0, 1).run(Place())
+    Segment(folder, [warm_up], None, 0, 1).run(JobContext())
     start = time.perf_counter()
-    outcomes = Segment(folder, specs, None, 0, epochs).run(Place())
+    outcomes = Segment(folder, specs, None, 0, epochs).run(JobContext())
     assert all(outcome.status == "finished" for outcome in outcomes)
     return (time.perf_counter() - start) / trials
 

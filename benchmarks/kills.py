@@ -73,7 +73,7 @@ def audit(trials):
                 point.step
                 for point in client.get_metric_history(by_trial[trial.number].info.run_id, "val/mse")
             )
-            != list(range(1, trial.members[0].epoch + 1))
+            != list(range(1, trial.replicates[0].epoch + 1))
             for trial in recorded
         ),
         "stray files": len(

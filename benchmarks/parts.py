@@ -34,9 +34,10 @@ def pretraining(data, folder):
 def fusing(data, folder):
     from aesweep.data.named import FashionMnist
     from aesweep.data.source import prepare
+    from aesweep.jobs import JobContext
+    from aesweep.launchers import preload  # noqa: F401
     from aesweep.spec import ModelSpec, TrainerSpec, TrialSpec
-    from aesweep.training import preload  # noqa: F401
-    from aesweep.training.jobs import Place, Segment
+    from aesweep.trainables.jobs import Segment
 
     dataset = prepare(FashionMnist(root=data, val_fraction=0.01), Path(folder))
     network = {"_target_": "aesweep.models.networks.convolutional.Convolutional"}
@@ -45,7 +46,7 @@ def fusing(data, folder):
         spec = TrialSpec(model, batch_size=batch, trainer=TrainerSpec(steps_per_epoch=200))
         for members in (1, 1, 4, 1, 4, 1, 4):  # The first warms up.
             start = time.perf_counter()
-            Segment(dataset.folder, [spec] * members, None, 0, 1).run(Place())
+            Segment(dataset.folder, [spec] * members, None, 0, 1).run(JobContext())
             seconds = (time.perf_counter() - start) / members
             print(f"channels {hidden}, batch {batch}, cohort of {members}: {seconds:.2f} s a member")
 

@@ -20,12 +20,12 @@ from pathlib import Path
 
 from peers.workloads import WORKLOADS
 
-from aesweep import api
+from aesweep import Workspace
 from aesweep.config.request import Request
 from aesweep.launchers.base import Launcher, LauncherSpec
 from aesweep.launchers.process import Worker
 from aesweep.store.folder import SweepFolder
-from aesweep.training.jobs import Segment
+from aesweep.trainables.jobs import Segment
 
 TARGET_WORKERS, TARGET_BUSY = 128, 0.9
 MODEL = ["data=digits", "model=sparse", "model.hidden=[512,128]"]
@@ -108,7 +108,7 @@ def measure(workers, options):
     request.add_overrides([f"launcher._target_={__name__}.Simulated", f"+launcher.rounds={options.rounds}"])
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(Path(scratch)):
         try:
-            api.ready(request, quiet=True)()
+            Workspace().run(request, quiet=True)
         except Enough as enough:
             return *enough.args, len(SweepFolder(f"w{workers}").ledger.trials())
     raise AssertionError("The sweep ended before the measurement did.")

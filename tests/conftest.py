@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 import signal
 import subprocess
@@ -8,7 +9,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import aesweep  # noqa: F401  Turns MLflow's telemetry off before a test can import it.
+os.environ |= {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}  # Tests use MLflow directly too.
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
@@ -32,14 +36,14 @@ def template(tmp_path_factory):
     """A working folder with the digits decoded and MLflow's schema made, which takes seconds."""
     from aesweep.data.named import Digits
     from aesweep.data.source import prepare
-    from aesweep.store.folder import DATA_CACHE
+    from aesweep.store.storage import DATA_CACHE, Storage
     from aesweep.tracking.mlflow_store import tracking_uri
 
     folder = tmp_path_factory.mktemp("template")
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         prepare(Digits(), DATA_CACHE)
-        tracking_uri()
+        tracking_uri(Storage())
     return folder
 
 
@@ -56,7 +60,7 @@ def workdir(template, tmp_path, monkeypatch):
 @pytest.fixture
 def sweep(workdir):
     """Runs overrides in this process, where workers start in an instant after the first time."""
-    from aesweep import api
+    from aesweep import Workspace
     from aesweep.config.request import Request
 
     def run(*overrides, file=None):
@@ -64,7 +68,7 @@ def sweep(workdir):
         if file:
             request.add_file(file)
         request.add_overrides(overrides)
-        return api.ready(request, quiet=True)()
+        return Workspace().run(request, quiet=True)
 
     return run
 
@@ -87,7 +91,7 @@ def cli(workdir):
 def digits(template):
     from aesweep.data.named import Digits
     from aesweep.data.source import prepare
-    from aesweep.store.folder import DATA_CACHE
+    from aesweep.store.storage import DATA_CACHE
 
     return prepare(Digits(), template / DATA_CACHE)
 

@@ -3,14 +3,19 @@
 import json
 import math
 import random
+from dataclasses import asdict
 from html.parser import HTMLParser
 
 from aesweep.config.goal import Goal
 from aesweep.config.space import Interval
+from aesweep.data.dataset import Description
+from aesweep.spec import Domain
+from aesweep.store.cards import DataCard
 from aesweep.store.folder import LEDGER, SweepFolder
 from aesweep.store.ledger import Ledger
-from aesweep.store.records import Member, Sweep, Trial
+from aesweep.store.records import Replicate, Sweep, Trial
 from aesweep.store.results import Results
+from aesweep.tasks.registry import metrics_with
 
 HOSTILE = '<img src=x onerror="window.hacked=1"></svg></script>$\\frac{$ | *a* _b_ & 100%'
 DIMENSIONS = {
@@ -33,9 +38,9 @@ def trial(number, point, state="COMPLETE", cause="", gain=0.0, **metrics):
         scores | {"epoch": epoch, "val/mse": scores["val/mse"] * (1 + gain * (last - epoch))}
         for epoch in range(1, last + 1)
     ]
-    member = Member(0, epoch=last, finished=state == "COMPLETE", scores=curve[-1] if curve else {})
+    replicate = Replicate(0, epoch=last, finished=state == "COMPLETE", scores=curve[-1] if curve else {})
     rungs = {3: curve[2]} if curve else {}
-    return Trial(number, point, "sparse", [member], 0.0, state, rungs=rungs, cause=cause), curve
+    return Trial(number, point, "sparse", [replicate], 0.0, state, rungs=rungs, cause=cause), curve
 
 
 def random_trials(count, seed=0):
@@ -50,7 +55,11 @@ def random_trials(count, seed=0):
 
 def made(trials, name="made", objectives=("val/mse",), dimensions=DIMENSIONS, finished=True, **fields):
     """It has no weights and no data."""
-    trials, folder, goal = list(trials), SweepFolder(name), Goal(tuple(objectives))
+    trials, folder, goal = (
+        list(trials),
+        SweepFolder(name),
+        Goal(tuple(objectives), metrics=metrics_with(None)),
+    )
     complete = [each for each, _ in trials if each.state == "COMPLETE"]
     leaders = [complete[n].number for n in goal.leaders([each.scores for each in complete], 3)]
     pca = [0.1 / math.sqrt(1 + count) for count in range(65)]
@@ -61,7 +70,8 @@ def made(trials, name="made", objectives=("val/mse",), dimensions=DIMENSIONS, fi
     configs = {each.number: {"evaluation": {"metrics": []}} for each, _ in trials}
     curves = {(each.number, 0): curve for each, curve in trials}
     Ledger.create(folder.path / LEDGER, sweep).commit(sweep, [each for each, _ in trials], configs, curves)
-    folder.data_card.write_text(json.dumps({"kind": "table", "classes": [], "columns": [], "note": ""}))
+    card = DataCard(Description("made-up", "table", (1,)), Domain((1,), 0, 1))
+    (folder.path / "data.json").write_text(json.dumps({"format": 2, **asdict(card)}))
     return Results(folder)
 
 

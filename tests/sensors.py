@@ -1,4 +1,4 @@
-"""Made-up readings: eight sensors driven by three factors."""
+"""Made-up readings: of eight sensors driven by three factors, and of electricity meters."""
 
 import numpy as np
 import pandas as pd
@@ -16,3 +16,13 @@ def with_gaps(table, seed=0):
     """One sensor is missing in each row."""
     lost = np.random.default_rng(seed).integers(0, 8, len(table))
     return table.mask(lost[:, None] == np.arange(table.shape[1]))
+
+
+def readings(rows, seed):
+    random = np.random.default_rng(seed)
+    load = random.uniform(1, 5, rows)
+    table = pd.DataFrame({"id": [f"m{seed}-{n}" for n in range(rows)], "volts": 230 - 2 * load, "amps": load})
+    table["watts"] = 230 * load + random.normal(0, 5, rows)
+    table["turns"] = (300 * load).astype(int)
+    table["gear"] = np.where(load > 3, "high", "low")
+    return table

@@ -6,28 +6,31 @@ import numpy as np
 import torch
 
 from aesweep.config.compose import Composer
+from aesweep.config.locations import SHIPPED
 from aesweep.config.request import Request
 from aesweep.config.typed import trial_spec
-from aesweep.data.dataset import Description, seal, write_split
+from aesweep.data.dataset import Description, finalize_dataset, write_split
+from aesweep.jobs import JobContext
 from aesweep.models.batch import Batch
 from aesweep.models.weights import initial_weights, restore
 from aesweep.spec import Domain
-from aesweep.training.jobs import Place, Segment
+from aesweep.tasks.registry import metrics_with
+from aesweep.trainables.jobs import Segment
 
-COMPOSER = Composer()
+COMPOSER = Composer(SHIPPED)
 PIXELS = Domain((1, 3, 4), 0.0, 1.0)
 
 
 def spec(*overrides):
     request = Request()
     request.add_overrides(overrides)
-    return trial_spec(COMPOSER.compose(request.settings))
+    return trial_spec(COMPOSER.compose(request.settings), metrics_with(None))
 
 
 def train(dataset, specs, epochs=None):
     if epochs:
         specs = [replace(each, trainer=replace(each.trainer, max_epochs=epochs)) for each in specs]
-    return Segment(dataset.folder, specs, None, 0, specs[0].trainer.max_epochs).run(Place())
+    return Segment(dataset.folder, specs, None, 0, specs[0].trainer.max_epochs).run(JobContext())
 
 
 def untrained(*overrides, domain=PIXELS):
@@ -47,4 +50,4 @@ def make_dataset(folder, values, shape=None):
     for name in ("train", "val", "test"):
         write_split(folder, name, values.astype(np.float32))
     shape = shape or values.shape[1:]
-    return seal(folder, Description("made", "images" if len(shape) == 3 else "table", shape))
+    return finalize_dataset(folder, Description("made", "images" if len(shape) == 3 else "table", shape))

@@ -1,24 +1,26 @@
 """Find the right autoencoder for your data, and see why."""
 
-import importlib
-import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aesweep.api import load, register, sweep
+    from aesweep.api.current import load, register, sweep
+    from aesweep.api.workspace import Workspace
+    from aesweep.metrics import Metric
+    from aesweep.tasks.base import Option, Task, Verb
+    from aesweep.tasks.section import Section
 
-# MLflow reads these when it is imported. aesweep sends nothing anywhere unless the user asks.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
-
-__all__ = ["load", "register", "sweep"]
+__all__ = ["Metric", "Option", "Section", "Task", "Verb", "Workspace", "load", "register", "sweep"]
+_HOMES = {"Metric": "metrics", "Section": "tasks.section", "Workspace": "api.workspace"}
+_HOMES |= dict.fromkeys(("Option", "Task", "Verb"), "tasks.base")
+_HOMES |= dict.fromkeys(("load", "register", "sweep"), "api.current")
 
 
 def __getattr__(name: str) -> Any:
     """The interface is imported on first use, so that `aesweep --help` need not wait for it."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'aesweep' has no attribute '{name}'")
-    return getattr(importlib.import_module("aesweep.api"), name)
+    return getattr(import_module(f"aesweep.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

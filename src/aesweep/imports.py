@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def lasting() -> Iterator[None]:
+def gc_frozen() -> Iterator[None]:
     """For aesweep's own processes: what exists after the block is never collected.
 
     PyTorch or MLflow makes a million objects and no garbage. Collecting meanwhile adds a fifth to the import,

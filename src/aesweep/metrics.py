@@ -1,44 +1,57 @@
-"""The metrics that a sweep can rank by, and what each one needs. `training/scores.py` computes them."""
+"""What a metric is, and those that every autoencoder has. Tasks and users add their own."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
+
+type Scores = dict[str, float]
+type Catalog = Mapping[str, Metric]
+"""Metrics by their names without a split."""
 
 
 @dataclass(frozen=True)
 class Metric:
+    function: str | None = None
+    """The name of what computes it: see `Scoring.score`. The metrics here are `Scoring`'s own methods."""
     maximize: bool = False
     standard: bool = False
     """Cheap, so computed after every epoch wherever it applies."""
-    needs: tuple[Literal["images", "labels", "code", "posterior", "narrow", "anomalies"], ...] = ()
+    needs: tuple[Literal["images", "labels", "code", "posterior"], ...] = ()
+    condition: str | None = None
+    """The name of a function from a model, a data set and a split to why it cannot be measured, or None."""
     denoising: bool = False
     """Measured from a corrupted input, so copying the input past the code cannot win it."""
+    is_size: bool = False
+    """Plotted on the x axis of a trade-off."""
+    meaning: str = ""
+    settings: dict[str, object] = field(default_factory=dict)
+    """Further arguments of `function`."""
+
+    def cost(self, value: float) -> float:
+        """The value turned so that lower is better."""
+        return -value if self.maximize else value
 
 
 METRICS = {
-    "mse": Metric(standard=True),
+    "mse": Metric(standard=True, meaning="mean squared error from clean input"),
     "rmse": Metric(),
-    "noisy_mse": Metric(standard=True, denoising=True),
-    "robust_mse": Metric(standard=True),
-    "active_units": Metric(standard=True, needs=("code",)),
+    "noisy_mse": Metric(
+        standard=True, denoising=True, meaning="the same from input with one fixed corruption"
+    ),
+    "robust_mse": Metric(standard=True, meaning="the mean of the errors from clean and from corrupted input"),
+    "active_units": Metric(
+        standard=True, needs=("code",), is_size=True, meaning="non-zero code units per sample"
+    ),
     "dead_units": Metric(standard=True, needs=("code",)),
     "kl": Metric(standard=True, needs=("posterior",)),
-    "elbo": Metric(maximize=True, standard=True, needs=("posterior",)),
+    "elbo": Metric(
+        maximize=True, standard=True, needs=("posterior",), meaning="the evidence lower bound, in nats"
+    ),
     "psnr": Metric(maximize=True, needs=("images",)),
     "noisy_psnr": Metric(maximize=True, needs=("images",), denoising=True),
     "ssim": Metric(maximize=True, needs=("images",)),
     "noisy_ssim": Metric(maximize=True, needs=("images",), denoising=True),
-    "knn_accuracy": Metric(maximize=True, needs=("labels", "code")),
-    "linear_accuracy": Metric(maximize=True, needs=("labels", "code")),
-    "separation": Metric(maximize=True, denoising=True),
-    "auroc": Metric(maximize=True, standard=True, needs=("anomalies",)),
-    "average_precision": Metric(maximize=True, standard=True, needs=("anomalies",)),
-    "bytes": Metric(needs=("code", "narrow")),
-    "coded_mse": Metric(needs=("code", "narrow")),
-    "coded_psnr": Metric(maximize=True, needs=("images", "code", "narrow")),
 }
-
-SEPARATION = "val/separation"
-"""A sweep that ranks by this first is after an anomaly detector."""
 
 CODE_SIZE = "model.code_size"
 """The one config key that can be an objective beside the metrics."""
@@ -49,10 +62,9 @@ def bare(key: str) -> str:
     return key.rpartition("/")[2]
 
 
-def describe(key: str) -> Metric:
-    return Metric(needs=("code",)) if key == CODE_SIZE else METRICS[bare(key)]
-
-
-def cost(key: str, value: float) -> float:
-    """The value turned so that lower is better."""
-    return -value if describe(key).maximize else value
+def describe(key: str, further: Catalog) -> Metric:
+    return (
+        Metric(needs=("code",), is_size=True)
+        if key == CODE_SIZE
+        else further.get(bare(key)) or METRICS[bare(key)]
+    )

@@ -137,3 +137,22 @@ def imported(sources: Sources) -> Iterator[None]:
             sys.path.remove(folder)
             take_out()
             sys.modules.update(theirs)
+
+
+@contextlib.contextmanager
+def importable(folder: Path) -> Iterator[None]:
+    """Within the block a `_target_` may name a module in `folder`, which is searched last and hides nothing.
+
+    Its modules are forgotten afterwards, so that an edit, or another folder's namesake, is seen next time.
+    """
+    before = set(sys.modules)
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(folder))]
+        new = sys.modules.keys() - before
+        files = {name: str(getattr(sys.modules.get(name), "__file__", "")) for name in new}
+        for name, file in files.items():
+            if file.startswith(str(folder / name.partition(".")[0])):
+                del sys.modules[name]

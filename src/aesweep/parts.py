@@ -2,21 +2,15 @@
 
 import inspect
 import pkgutil
-import sys
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from aesweep.errors import ConfigError, suggest
 
 Part = dict[str, Any]
-TARGET = "_target_"
-
-
-def allow_own_parts() -> None:
-    """Let a `_target_` name a module in the working folder, which is searched last and so hides nothing."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+TARGET, PARTIAL = "_target_", "_partial_"
+_DIRECTIVES = (TARGET, PARTIAL, "_args_", "_recursive_", "_convert_")
 
 
 def locate(part: Part) -> Any:
@@ -40,20 +34,32 @@ def nested_parts(value: object) -> Iterator[Part]:
 
 
 def arguments(part: Part) -> dict[str, Any]:
-    return {key: value for key, value in part.items() if key != TARGET}
+    return {key: value for key, value in part.items() if key not in _DIRECTIVES}
 
 
-def build(part: Part, **offered: Any) -> Any:
-    """Call the part's target with its arguments, plus those of `offered` that it has a parameter for."""
+def build(part: Part, **offered: object) -> Any:
+    """Call the part's target with its arguments, plus those of `offered` that it has a parameter for.
+
+    As in Hydra, parts among the arguments are built first unless `_recursive_` is false, and `_partial_`
+    gives the call without making it. A target takes those named in its `builds_itself` as they are.
+    """
     target = locate(part)
-    signature = inspect.signature(target)
-    names = signature.parameters
-    given = {key: value for key, value in offered.items() if key in names} | arguments(part)
+    signature, raw = inspect.signature(target), getattr(target, "builds_itself", ())
+    names, inner = signature.parameters, _built if part.get("_recursive_", True) else lambda value: value
+    positional = inner(part.get("_args_", []))
+    given = {key: value for key, value in offered.items() if key in names}
+    given |= {key: value if key in raw else inner(value) for key, value in arguments(part).items()}
     try:
-        signature.bind(**given)
+        (signature.bind_partial if part.get(PARTIAL) else signature.bind)(*positional, **given)
     except TypeError as error:
         unknown = [key for key in given if key not in names]
         hint = suggest(unknown[0], names.keys() - offered.keys()) if unknown else ""
         reason = f"has no setting '{unknown[0]}'" if unknown else f"is {error}"
         raise ConfigError(f"{part[TARGET]} {reason}. {hint}".strip()) from None
-    return target(**given)
+    return partial(target, *positional, **given) if part.get(PARTIAL) else target(*positional, **given)
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, dict):
+        return build(value) if TARGET in value else {key: _built(each) for key, each in value.items()}
+    return list(map(_built, value)) if isinstance(value, list) else value

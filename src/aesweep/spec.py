@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from aesweep.metrics import Metric
 from aesweep.parts import TARGET, Part
 
 Activation = Literal["linear", "relu", "leaky_relu", "gelu", "silu", "elu", "sigmoid", "tanh"]
@@ -86,7 +87,9 @@ class OptimizerSpec(Section):
     name: Literal["adam", "adamw", "rmsprop", "sgd"] = "adam"
     lr: float = 1e-3
     weight_decay: float = 0.0
-    schedule: Literal["constant", "cosine", "one_cycle"] = "constant"
+    schedule: Literal["constant", "cosine", "one_cycle"] | Part = "constant"
+    own: Part | None = None
+    """The section's `_target_` with its further keys: any PyTorch optimiser, in place of `name`."""
 
     def __post_init__(self) -> None:
         self._require("lr", low=0, above=True)
@@ -126,6 +129,8 @@ class EvaluationSpec(Section):
     """The Gaussian noise behind the `noisy_` metrics, the same for every trial."""
     metrics: tuple[str, ...] = ()
     """Metrics to compute beyond the standard ones."""
+    custom_metrics: dict[str, Part] = field(default_factory=dict)
+    """The user's own by name, each with a `_target_` and a `direction`."""
     monitor: str | None = None
     """The metric that early stopping watches: by default the sweep's first."""
 
@@ -141,6 +146,9 @@ class TrialSpec(Section):
     evaluation: EvaluationSpec = field(default_factory=EvaluationSpec)
     batch_size: int = 64
     seed: int = 0
+    metrics: dict[str, Metric] = field(default_factory=dict, repr=False)
+    """Those of the tasks and of the user."""
+    trainable: str = "aesweep.trainables.cohort.trainable.CohortTrainable"
 
     def __post_init__(self) -> None:
         self._require("batch_size", low=1)
@@ -148,8 +156,9 @@ class TrialSpec(Section):
 
     @property
     def automatic(self) -> bool:
-        """Whether the trial trains alone under Lightning's automatic optimisation, as callbacks expect."""
-        return bool(self.trainer.callbacks)
+        """Whether the trial trains alone under Lightning's automatic optimisation, as callbacks and any
+        optimiser or scheduler expect."""
+        return bool(self.trainer.callbacks or self.optimizer.own or isinstance(self.optimizer.schedule, dict))
 
     def cohort_key(self) -> str:
         """Equal for specs that can train together."""

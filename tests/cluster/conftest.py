@@ -17,7 +17,7 @@ def isolated():
 @pytest.fixture(scope="session")
 def reference(template, tmp_path_factory):
     """The grid's metrics under the local launcher."""
-    from aesweep import api
+    from aesweep import Workspace
     from aesweep.config.request import Request
 
     folder = tmp_path_factory.mktemp("reference") / "work"
@@ -26,7 +26,7 @@ def reference(template, tmp_path_factory):
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         request = Request()
         request.add_overrides(GRID)
-        api.ready(request, quiet=True)()
+        Workspace().run(request, quiet=True)
         return metrics()
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from small_cohorts import make_images
 
-from aesweep.training import graphs
+from aesweep.trainables.cohort import graphs
 
 
 @pytest.fixture(scope="session")

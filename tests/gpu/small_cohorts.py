@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aesweep.data.dataset import Description, seal, write_split
+from aesweep.data.dataset import Description, finalize_dataset, write_split
+from aesweep.jobs import JobContext
 from aesweep.spec import ModelSpec, OptimizerSpec, TrainerSpec, TrialSpec
-from aesweep.training.jobs import Place, Segment
+from aesweep.trainables.jobs import Segment
 
 EPOCHS = 2
 
@@ -38,7 +39,7 @@ def make_images(folder):
     patterns = rng.random((3, 64))
     for name, rows in (("train", 200), ("val", 40), ("test", 40)):
         write_split(folder, name, (255 * rng.dirichlet([0.3] * 3, rows) @ patterns).astype(np.uint8))
-    return seal(folder, Description("blends", "images", (1, 8, 8), divisor=255))
+    return finalize_dataset(folder, Description("blends", "images", (1, 8, 8), divisor=255))
 
 
 def specs_of(model, optimizer="adam", **trainer):
@@ -54,7 +55,7 @@ def specs_of(model, optimizer="adam", **trainer):
 
 
 def train(dataset, specs, gpu=None):
-    return Segment(dataset.folder, specs, None, 0, EPOCHS).run(Place(gpu))
+    return Segment(dataset.folder, specs, None, 0, EPOCHS).run(JobContext(gpu))
 
 
 def assert_same(outcomes, expected, rel):

@@ -9,14 +9,15 @@ from small_cohorts import EPOCHS, MODELS, assert_same, specs_of, train
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from aesweep.jobs import JobContext
+from aesweep.loaders import SplitLoader
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.penalties import Penalty
-from aesweep.training import device_feed, probes
-from aesweep.training.feed import Feed
-from aesweep.training.graphs import REHEARSALS, has_only_known_parts
-from aesweep.training.jobs import Place
-from aesweep.training.module import Fused
-from aesweep.training.runtime import settle
+from aesweep.runtime import set_up_worker
+from aesweep.tasks.codes import probes
+from aesweep.trainables.cohort import device_loader
+from aesweep.trainables.cohort.graphs import REHEARSALS, has_only_known_parts
+from aesweep.trainables.cohort.module import Fused
 
 WAITS = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "lift_fresh")
 
@@ -92,8 +93,8 @@ def test_a_recording_that_fails_half_way_leaves_no_trace_but_a_notice(images, no
 
 
 def test_a_worker_that_ran_a_job_on_its_cpu_can_go_on_to_its_gpu():
-    assert settle(Place()) == torch.device("cpu")
-    assert settle(Place(gpu=1)) == torch.device("cuda:1")
+    assert set_up_worker(JobContext()) == torch.device("cpu")
+    assert set_up_worker(JobContext(gpu=1)) == torch.device("cuda:1")
     assert torch.get_float32_matmul_precision() == "highest"  # Lightning asks, on a GPU.
     assert torch.backends.cudnn.conv.fp32_precision == "ieee"
     assert torch.backends.cuda.matmul.fp32_precision != "tf32"
@@ -110,7 +111,7 @@ class WithoutWhatAppleLacks(TorchDispatchMode):
 @pytest.mark.parametrize("model", MODELS)
 def test_training_and_scoring_use_nothing_that_apples_gpus_lack(images, model):
     (spec, _), labelled = specs_of(MODELS[model]), (torch.eye(12), torch.arange(12) % 3)
-    settle(Place())
+    set_up_worker(JobContext())
     with WithoutWhatAppleLacks():
         assert train(images, [spec])[0].status == "finished"
         assert 0 < probes.nearest_neighbours(labelled, labelled) <= 1
@@ -123,11 +124,12 @@ def test_only_shipped_parts_are_recorded_unasked(images):
 
 @pytest.mark.parametrize(("free", "resident"), [(1 << 30, True), (1000, False)])
 def test_resident_and_streamed_rows_are_the_plain_ones(images, free, resident, monkeypatch):
-    monkeypatch.setattr(device_feed, "_free_bytes", lambda device: free)
-    device_feed._resident.cache_clear()
-    feed, plain = (
-        kind(images, "train", torch.device("cpu"), torch.float64) for kind in (device_feed.DeviceFeed, Feed)
+    monkeypatch.setattr(device_loader, "_free_bytes", lambda device: free)
+    device_loader._resident.cache_clear()
+    loader, plain = (
+        kind(images, "train", torch.device("cpu"), torch.float64)
+        for kind in (device_loader.DeviceLoader, SplitLoader)
     )
-    assert feed.resident.dtype == torch.uint8 if resident else feed.resident is None
+    assert loader.resident.dtype == torch.uint8 if resident else loader.resident is None
     for which in (np.array([5, 199, 5, 0]), slice(190, 220)):
-        torch.testing.assert_close(feed.rows(which), plain.rows(which), rtol=0, atol=0)
+        torch.testing.assert_close(loader.rows(which), plain.rows(which), rtol=0, atol=0)

@@ -5,12 +5,14 @@ import pytest
 import torch
 from small_cohorts import EPOCHS, MODELS, assert_same, specs_of, train
 
-from aesweep.launchers.team import Team
+from aesweep.jobs import JobContext
+from aesweep.launchers.group import WorkerGroup
 from aesweep.models.penalties import Penalty
 from aesweep.models.weights import restore
-from aesweep.training import device_feed, jobs
-from aesweep.training.jobs import Place, Segment
-from aesweep.training.module import Fused
+from aesweep.trainables import jobs
+from aesweep.trainables.cohort import device_loader
+from aesweep.trainables.cohort.module import Fused
+from aesweep.trainables.jobs import Segment
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -55,11 +57,11 @@ def test_the_host_never_waits_inside_an_epoch(images, resident, monkeypatch):
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
-    device_feed._resident.cache_clear()
-    monkeypatch.setattr(device_feed, "RESIDENT_SHARE", float(resident))
+    device_loader._resident.cache_clear()
+    monkeypatch.setattr(device_loader, "RESIDENT_SHARE", float(resident))
     monkeypatch.setattr(Fused, "training_step", strict)
     assert {outcome.status for outcome in train(images, specs_of(MODELS["sparse"]), gpu=0)} == {"finished"}
-    device_feed._resident.cache_clear()
+    device_loader._resident.cache_clear()
 
 
 class Waits(Penalty):
@@ -75,20 +77,22 @@ def test_a_step_that_cannot_be_recorded_falls_back_with_a_notice(images, replays
 
 def test_a_checkpoint_from_a_gpu_continues_and_loads_on_a_cpu(images):
     specs = specs_of(MODELS["sparse"])
-    paused = Segment(images.folder, specs, None, 0, 1).run(Place(gpu=0))
+    paused = Segment(images.folder, specs, None, 0, 1).run(JobContext(gpu=0))
     rest = Segment(images.folder, specs, [outcome.checkpoint for outcome in paused], 1, EPOCHS)
-    finished = rest.run(Place(gpu=0))
-    assert_same(rest.run(Place()), finished, rel=1e-2)
+    finished = rest.run(JobContext(gpu=0))
+    assert_same(rest.run(JobContext()), finished, rel=1e-2)
     weights = finished[0].checkpoint.weights
     assert restore([specs[0].model], images.domain, [weights]).mask.is_cpu
     test = jobs.Test(images.folder, specs[0], [weights])
-    assert test.run(Place())[0]["test/mse"] == pytest.approx(test.run(Place(gpu=0))[0]["test/mse"], rel=1e-3)
+    assert test.run(JobContext())[0]["test/mse"] == pytest.approx(
+        test.run(JobContext(gpu=0))[0]["test/mse"], rel=1e-3
+    )
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
 def test_two_gpus_train_what_one_does(images):
-    with contextlib.closing(Team(hang_timeout=300)) as team:
-        shared = team.run(
+    with contextlib.closing(WorkerGroup(hang_timeout=300)) as group:
+        shared = group.run(
             Segment(images.folder, specs_of(MODELS["sparse"], devices=2), None, 0, EPOCHS), 0, lambda: 2
         )
     assert_same(shared, train(images, specs_of(MODELS["sparse"]), gpu=0), rel=1e-2)

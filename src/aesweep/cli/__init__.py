@@ -1,1 +1,1 @@
-"""The `aesweep` command. Each module adds its subcommands, and imports what they need only when run."""
+"""The `aesweep` command. The parser names each command's function, which is imported only if it runs."""

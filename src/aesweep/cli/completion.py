@@ -10,42 +10,31 @@ from typing import Any
 import argcomplete
 from argcomplete.completers import FilesCompleter
 
+from aesweep import own_code
 from aesweep.config import locations
 from aesweep.errors import AesweepError
+from aesweep.parts import TARGET, locate
+from aesweep.store.storage import Storage
 
 
-def add_commands(commands: Any) -> None:
-    command = commands.add_parser(
-        "completion",
-        help="print the script that turns on tab completion",
-        description='For bash or zsh, add to its start-up file: eval "$(aesweep completion bash)"',
-    )
-    command.add_argument("shell", choices=["bash", "zsh", "fish", "powershell"])
-    command.set_defaults(run=lambda arguments: print(_script(arguments.shell)))
+def script(arguments: argparse.Namespace) -> None:
+    print(argcomplete.shell_integration.shellcode(["aesweep"], shell=arguments.shell))
 
 
-def _script(shell: str) -> str:
-    return str(argcomplete.shell_integration.shellcode(["aesweep"], shell=shell))
-
-
-def answer(parser: argparse.ArgumentParser) -> None:
-    """If the shell is asking, tell it the candidates and exit."""
-    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_candidates)  # type: ignore[arg-type]
-
-
-def _candidates(prefix: str, action: argparse.Action, parsed_args: argparse.Namespace, **_: Any) -> list[str]:
-    from aesweep.store.folder import sweep_names
-
+def candidates(
+    prefix: str, action: argparse.Action, parsed_args: argparse.Namespace, **_: object
+) -> list[str]:
+    sweep_names = Storage().sweep_names
     match action.dest:
         case "overrides" if parsed_args.file or parsed_args.command == "train":
-            with contextlib.suppress(AesweepError):
+            with contextlib.suppress(AesweepError), own_code.importable(Path.cwd()):
                 return _overrides(prefix, parsed_args)
         case "name" | "names" | "sweep":
             return sweep_names()
         case "model":
             return sweep_names() or _files(prefix)
         case "file":
-            return [*locations.options("sweeps"), *map(str, Path().glob("*.yaml"))]
+            return [*locations.sweep_files(Path()), *map(str, Path().glob("*.yaml"))]
     return []  # The shell then offers files.
 
 
@@ -60,7 +49,7 @@ def _overrides(prefix: str, typed: argparse.Namespace) -> list[str]:
     if key.endswith(("path", "root")):
         return [f"{key}={path}" for path in _files(value)]
     chosen = prefix[: max(prefix.rfind(","), len(key)) + 1]
-    options = locations.options("conf", key.replace(".", "/")) if locations.is_group(key) else None
+    options = locations.options(Path(), key)
     return [chosen + option for option in options or _literals(_keys(typed).get(key))]
 
 
@@ -70,18 +59,20 @@ def _keys(typed: argparse.Namespace) -> dict[str, Any]:
     from aesweep.config.request import Request
     from aesweep.config.sweep_spec import SweepSpec
     from aesweep.config.typed import SECTIONS
-    from aesweep.parts import TARGET, locate
 
     request = Request()
     if typed.file:
         request.add_file(typed.file)
     request.add_overrides(typed.overrides or ())
-    config = Composer().compose(request.settings)
+    config = Composer(request.root).compose(request.settings)
     specs = SECTIONS | {"sweep": SweepSpec} | {key: locate(config[key]) for key in ("data", "launcher")}
-    keys = dict.fromkeys([*locations.groups(), *(key for key in flatten(config) if not key.endswith(TARGET))])
+    keys = dict.fromkeys(
+        [*locations.groups(request.root), *(key for key in flatten(config) if not key.endswith(TARGET))]
+    )
     for section, spec in specs.items():
         for field in dataclasses.fields(spec) if dataclasses.is_dataclass(spec) else ():
             keys[f"{section}.{field.name}"] = field.type
+    del keys["optimizer.own"]
     return keys
 
 

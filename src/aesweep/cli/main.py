@@ -1,15 +1,18 @@
 """Parsing the command line, and turning errors and signals into messages and exit codes."""
 
-import argparse
 import gc
 import io
 import signal
 import sys
 from collections.abc import Buffer
+from pkgutil import resolve_name
 from typing import NoReturn
 
-from aesweep.cli import completion, recommend, report, status, train, use
+import argcomplete
+
+from aesweep.cli.parser import parser
 from aesweep.errors import AesweepError, ConfigError
+from aesweep.imports import gc_frozen
 
 
 class Terminated(KeyboardInterrupt):
@@ -18,14 +21,6 @@ class Terminated(KeyboardInterrupt):
 
 def _terminate(*_: object) -> NoReturn:
     raise Terminated
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
-        from importlib.metadata import version
-
-        print(f"aesweep {version('aesweep')}")
-        parser.exit()
 
 
 class _Output(io.FileIO):
@@ -38,13 +33,8 @@ class _Output(io.FileIO):
             return len(memoryview(content))
 
 
-def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser("aesweep", description="Find the right autoencoder for your data.")
-    root.add_argument("--version", action=_Version, nargs=0, help="print aesweep's version")
-    commands = root.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (train, status, report, use, recommend, completion):
-        module.add_commands(commands)
-    return root
+def _candidates(**typed: object) -> object:
+    return resolve_name("aesweep.cli.completion.candidates")(**typed)
 
 
 def main() -> None:
@@ -54,7 +44,7 @@ def main() -> None:
         for s in (sys.stdout, sys.stderr)
     )
     root = parser()
-    completion.answer(root)
+    argcomplete.autocomplete(root, always_complete_options=False, default_completer=_candidates)  # type: ignore[arg-type]
     # argparse stops collecting positionals at a flag, and Hydra's users put flags anywhere.
     arguments, extra = root.parse_known_args()
     if extra and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in extra)):
@@ -62,7 +52,12 @@ def main() -> None:
     if extra:
         arguments.overrides += extra
     try:
-        arguments.run(arguments)
+        if hasattr(arguments, "overrides") and not arguments.cfg:
+            # First of all: training can begin only when the workers' imports end.
+            resolve_name("aesweep.launchers.process.warm_up")()
+        with gc_frozen():
+            function = resolve_name(arguments.function)
+        function(arguments)
     except (AesweepError, OSError, MemoryError) as error:
         print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -1,25 +1,16 @@
 """`aesweep status`: reads the ledgers only, so it is quick and safe while a sweep runs."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
 
+from aesweep.cli.terminal import print_standing, print_table
 from aesweep.errors import AesweepError
-
-if TYPE_CHECKING:
-    from aesweep.store.results import Results
-
-
-def add_commands(commands: Any) -> None:
-    status = commands.add_parser("status", help="list the sweeps here, or show one's progress")
-    status.add_argument("name", nargs="?", metavar="NAME")
-    status.set_defaults(run=_run)
+from aesweep.store.figures import tally
+from aesweep.store.folder import SweepFolder
+from aesweep.store.results import LEADERS, Results
+from aesweep.store.storage import NO_SWEEP, Storage
 
 
-def _run(arguments: argparse.Namespace) -> None:
-    from aesweep.cli.summary import print_standing, print_table, tally
-    from aesweep.store.folder import SweepFolder, sweep_names
-    from aesweep.store.results import Results
-
+def status(arguments: argparse.Namespace) -> None:
     def line(results: Results) -> list[str]:
         state = "running" if results.folder.is_running() else "finished" if results.finished else "stopped"
         done, budget = len(results.trials) - results.counts["RUNNING"], results.sweep.n_trials
@@ -34,7 +25,7 @@ def _run(arguments: argparse.Namespace) -> None:
         print_standing(results)
         if not results.complete:
             _print_rung_leaders(results)
-    elif names := sweep_names():
+    elif names := Storage().sweep_names():
         rows, problems = [], []
         for name in names:
             try:
@@ -46,14 +37,11 @@ def _run(arguments: argparse.Namespace) -> None:
         if problems:
             raise AesweepError("\n".join(problems))
     else:
-        print("There is no sweep in this folder yet. Try: aesweep sweep quickstart")
+        print(NO_SWEEP)
 
 
 def _print_rung_leaders(results: Results) -> None:
     """Until a trial is complete, the rungs are all there is to show."""
-    from aesweep.cli.summary import print_table
-    from aesweep.store.results import LEADERS
-
     running = [trial for trial in results.trials if trial.state == "RUNNING" and trial.rungs]
     if running:
         epoch, goal = max(max(trial.rungs) for trial in running), results.goal

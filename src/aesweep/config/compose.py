@@ -35,18 +35,18 @@ DELETED = object()
 """The setting that `~key` makes."""
 _CHECKED_SECTIONS = ("model", "optimizer", "trainer", "evaluation")
 """Their own keys take numbers and known words, which are no secrets."""
-_PUBLIC_KEYS = (("name",), ("seed",), ("data", "batch_size"))
+_PUBLIC_KEYS = (("name",), ("task",), ("seed",), ("data", "batch_size"))
 ROOT_GROUPS = ("model", "data", "trainer", "launcher")
 
 
 class Composer:
-    def __init__(self) -> None:
-        self._folders = locations.folders("conf")
+    def __init__(self, root: Path) -> None:
+        self._root, self._folders = root, locations.folders(root, "conf")
         setup_globals()  # Hydra's own resolvers, such as `now`.
         self._composed: dict[tuple[str, ...], str] = {}
         self._groups: dict[str, bool] = {}
-        defaults = asdict(TrialSpec()) | {"name": None, "sweep": asdict(SweepSpec())}
-        del defaults["batch_size"]
+        defaults: Config = asdict(TrialSpec()) | {"name": None, "task": None, "sweep": asdict(SweepSpec())}
+        del defaults["batch_size"], defaults["metrics"], defaults["trainable"], defaults["optimizer"]["own"]
         self._defaults = json.dumps(defaults)
 
     def compose(self, settings: Mapping[str, Any]) -> Config:
@@ -57,13 +57,16 @@ class Composer:
         chosen = {k: v for k, v in settings.items() if isinstance(v, str | list) and self._is_group(k)}
         top = {key: option for key, option in chosen.items() if "." not in key}
         overrides = [
-            f"{'' if key in ROOT_GROUPS else '+'}{key}={_known(key, option)}" for key, option in top.items()
+            f"{'' if key in ROOT_GROUPS else '+'}{key}={self._known(key, option)}"
+            for key, option in top.items()
         ]
         config = _merge(json.loads(self._defaults), self._load(ROOT, *overrides))
         if "model" in top:
             config["model"]["family"] = top["model"]
         # A part is chosen before its own settings are applied, in whichever order they were typed.
-        for key in sorted(settings.keys() - top.keys(), key=lambda key: key.count(".")):
+        for key in sorted(
+            settings.keys() - top.keys(), key=lambda key: (key.count("."), not key.endswith(TARGET))
+        ):
             if settings[key] is DELETED:
                 _delete(config, key, json.loads(self._defaults))
             else:
@@ -84,14 +87,20 @@ class Composer:
 
     def _is_group(self, key: str) -> bool:
         if key not in self._groups:
-            self._groups[key] = locations.is_group(key)
+            self._groups[key] = bool(locations.options(self._root, key))
         return self._groups[key]
+
+    def _known(self, group: str, option: object) -> str:
+        options = locations.options(self._root, group)
+        if not isinstance(option, str) or option not in options:
+            raise ConfigError(f"There is no {group} '{option}'. {suggest(str(option), options)}")
+        return option
 
     def _part(self, key: str, options: str | list[str]) -> Config:
         """The content of a nested group's option, or of several merged."""
         part: Config = {}
         for option in [options] if isinstance(options, str) else options:
-            content = self._load(f"{key.replace('.', '/')}/{_known(key, option)}")
+            content = self._load(f"{key.replace('.', '/')}/{self._known(key, option)}")
             for name in key.split("."):
                 content = content[name]
             part |= content
@@ -155,13 +164,6 @@ def _resolved(config: Config) -> Config:
     return {key: stored(config[key], whole[key], (key,), blind) for key in config}
 
 
-def _known(group: str, option: Any) -> str:
-    options = locations.options("conf", group.replace(".", "/"))
-    if not isinstance(option, str) or option not in options:
-        raise ConfigError(f"There is no {group} '{option}'. {suggest(str(option), options)}")
-    return option
-
-
 def _merge(base: Config, over: Config) -> Config:
     """A mapping with its own `_target_` replaces the one below it: their settings do not mix."""
     for key, value in over.items():
@@ -175,7 +177,7 @@ def _assign(config: Config, key: str, value: Any) -> None:
     if (top := key.partition(".")[0]) not in config:
         raise ConfigError(f"There is no key '{top}'. {suggest(top, config)}")
     for depth, name in enumerate(parents):
-        if config.get(name) is None:
+        if config.get(name) is None or (leaf == TARGET and isinstance(config[name], str)):
             config[name] = {}
         if not isinstance(config[name], dict):
             raise ConfigError(f"Cannot set {key}: {'.'.join(parents[: depth + 1])} has no keys below it.")

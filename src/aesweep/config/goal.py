@@ -1,12 +1,12 @@
 """What a sweep is after, and the order it puts trials in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import moocore
 
 from aesweep.config.sweep_spec import Constraint
-from aesweep.metrics import CODE_SIZE, cost, describe
-
-Scores = dict[str, float]
+from aesweep.metrics import CODE_SIZE, Metric, Scores, describe
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,11 @@ class Goal:
     objectives: tuple[str, ...]
     constraints: tuple[Constraint, ...] = ()
     tolerance: float = 0.05
+    metrics: dict[str, Metric] = field(default_factory=dict, compare=False, repr=False)
+    """What the tasks' and the user's metrics mean, so that a stored sweep is read without their code."""
+
+    def describe(self, key: str) -> Metric:
+        return describe(key, self.metrics)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -22,26 +27,26 @@ class Goal:
 
     def costs(self, scores: Scores) -> list[float]:
         """The objectives, turned so that lower is better."""
-        return [cost(key, scores[key]) for key in self.objectives]
+        return [self.describe(key).cost(scores[key]) for key in self.objectives]
 
     def violation(self, scores: Scores) -> float:
         return sum(max(0.0, each.excess(scores)) for each in self.constraints)
 
-    def handicap(self, scores: Scores) -> tuple[bool, float]:
+    def infeasibility(self, scores: Scores) -> tuple[bool, float]:
         """What ranks a trial last whatever its objectives: a bypassed code, then a broken constraint.
 
         A network with no code size copies a clean input for free, so it competes on denoising only.
         """
-        unfair = CODE_SIZE not in scores and not all(describe(k).denoising for k in self.objectives)
+        unfair = CODE_SIZE not in scores and not all(self.describe(k).denoising for k in self.objectives)
         return unfair, self.violation(scores)
 
     def leaders(self, scores: Sequence[Scores], count: int) -> list[int]:
         """Indices of the best `count`: the winner by `rule`, then the winner among the rest, and so on."""
-        left = {n: (self.handicap(each), self.costs(each)) for n, each in enumerate(scores)}
+        left = {n: (self.infeasibility(each), self.costs(each)) for n, each in enumerate(scores)}
         order: list[int] = []
         while left and len(order) < count:
-            least = min(handicap for handicap, _ in left.values())
-            eligible = {n: costs for n, (handicap, costs) in left.items() if handicap == least}
+            least = min(infeasibility for infeasibility, _ in left.values())
+            eligible = {n: costs for n, (infeasibility, costs) in left.items() if infeasibility == least}
             best = min(costs[0] for costs in eligible.values())
             near = [n for n, costs in eligible.items() if costs[0] <= best + self.tolerance * abs(best)]
             order.append(
@@ -51,14 +56,14 @@ class Goal:
         return order
 
     def layers(self, scores: Sequence[Scores]) -> list[int]:
-        """Each one's Pareto layer, 0 on the front. Handicapped ones lie behind all others."""
-        import moocore
-
-        handicaps = [self.handicap(each) for each in scores]
+        """Each one's Pareto layer, 0 on the front. Infeasible ones lie behind all others."""
+        infeasibilities = [self.infeasibility(each) for each in scores]
         layers, offset = [0] * len(scores), 0
-        groups: dict[tuple[bool, float], list[int]] = {handicap: [] for handicap in sorted(handicaps)}
-        for n, handicap in enumerate(handicaps):
-            groups[handicap].append(n)
+        groups: dict[tuple[bool, float], list[int]] = {
+            infeasibility: [] for infeasibility in sorted(infeasibilities)
+        }
+        for n, infeasibility in enumerate(infeasibilities):
+            groups[infeasibility].append(n)
         for members in groups.values():
             # moocore takes two objectives or more, and a constant one changes nothing.
             ranks = moocore.pareto_rank(
@@ -72,7 +77,9 @@ class Goal:
     @property
     def rule(self) -> str:
         """How the winner is chosen, in words."""
-        first, *others = (f"{'highest' if describe(k).maximize else 'lowest'} {k}" for k in self.objectives)
+        first, *others = (
+            f"{'highest' if self.describe(k).maximize else 'lowest'} {k}" for k in self.objectives
+        )
         rule = (
             f"{', then '.join(others)} within {self.tolerance * 100:g}% of the {first}" if others else first
         )

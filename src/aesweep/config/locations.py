@@ -7,26 +7,28 @@ SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.
 """Inside the package when installed from a wheel; the top of the checkout otherwise."""
 
 
-def folders(kind: str) -> list[Path]:
+def folders(root: Path, kind: str) -> list[Path]:
     """The `conf` or `sweeps` folders that exist."""
-    return [folder for folder in (Path.cwd() / kind, SHIPPED / kind) if folder.is_dir()]
+    return [folder for folder in (root / kind, SHIPPED / kind) if folder.is_dir()]
 
 
-def options(kind: str, group: str = "") -> dict[str, Path]:
-    """The YAML files of a group, by name."""
-    return {
-        path.stem: path for top in reversed(folders(kind)) for path in sorted((top / group).glob("*.yaml"))
-    }
+def options(root: Path, group: str) -> dict[str, Path]:
+    """The YAML files of a config group such as `model.corruption`, by name."""
+    named = group.replace("/", ".").replace(".", "").isidentifier()
+    return _files([top / group.replace(".", "/") for top in folders(root, "conf") if named])
 
 
-def groups() -> list[str]:
+def sweep_files(root: Path) -> dict[str, Path]:
+    return _files(folders(root, "sweeps"))
+
+
+def _files(tops: list[Path]) -> dict[str, Path]:
+    return {path.stem: path for top in reversed(tops) for path in sorted(top.glob("*.yaml"))}
+
+
+def groups(root: Path) -> list[str]:
     """Every config group, as a dotted key."""
-    found = (path.parent.relative_to(top) for top in folders("conf") for path in top.glob("*/**/*.yaml"))
-    return sorted({".".join(path.parts) for path in found})
-
-
-def is_group(key: str) -> bool:
-    """Whether `model.corruption` or `model/corruption` names a folder of options."""
-    return key.replace("/", ".").replace(".", "").isidentifier() and bool(
-        options("conf", key.replace(".", "/"))
+    found = (
+        path.parent.relative_to(top) for top in folders(root, "conf") for path in top.glob("*/**/*.yaml")
     )
+    return sorted({".".join(path.parts) for path in found})

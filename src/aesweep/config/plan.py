@@ -4,6 +4,9 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from aesweep import own_code
@@ -12,13 +15,21 @@ from aesweep.config.goal import Goal
 from aesweep.config.request import Request
 from aesweep.config.space import Dimension, Point, Space
 from aesweep.config.sweep_spec import Constraint, SweepSpec, rankable
-from aesweep.config.typed import SECTIONS, TRIAL_KEYS, data_source, trial_spec, validate, validate_part
+from aesweep.config.typed import (
+    SECTIONS,
+    TRIAL_KEYS,
+    data_source,
+    own_metrics,
+    trial_spec,
+    validate,
+    validate_part,
+)
 from aesweep.errors import ConfigError, suggest
 from aesweep.interpolation import FROM_ENVIRONMENT, revealed
 from aesweep.launchers.base import LauncherSpec
-from aesweep.metrics import CODE_SIZE
-from aesweep.parts import TARGET, allow_own_parts, nested_parts
-from aesweep.spec import TrialSpec
+from aesweep.metrics import CODE_SIZE, Catalog
+from aesweep.parts import TARGET, nested_parts
+from aesweep.spec import EvaluationSpec, TrialSpec
 
 DEFAULT_TRIALS = 32
 CONFIRM_SEEDS = 2
@@ -29,13 +40,18 @@ _MAY_CHANGE = re.compile(r"data\.(?!batch_size)|trainer\.(accelerator|devices|st
 class Plan:
     """Building one validates everything that can be validated without the data."""
 
-    def __init__(self, request: Request, objectives: tuple[str, ...] = ()) -> None:
-        """`objectives` stand in for the default ones, as those of a sweep that is resumed."""
-        allow_own_parts()
-        self.request = request
-        self._composer, self._settings = Composer(), dict(request.settings)
+    def __init__(
+        self,
+        request: Request,
+        metrics_with: Callable[[str | None], Catalog],
+        objectives: tuple[str, ...] = (),
+    ) -> None:
+        """`metrics_with` gives the tasks' metrics, given any task of the user's own. `objectives` stand in
+        for the default ones, as those of a sweep that is resumed."""
+        self.request, self.metrics_with = request, metrics_with
+        self._composer, self._settings = Composer(request.root), dict(request.settings)
         for key in request.searched:
-            if key.partition(".")[0] in ("name", "sweep", "launcher"):
+            if key.partition(".")[0] in ("name", "task", "sweep", "launcher") or ".custom_metrics" in key:
                 raise ConfigError(
                     f"{key} applies to the whole sweep and cannot be searched. A list needs [ ]."
                 )
@@ -51,17 +67,29 @@ class Plan:
         self.sweep = validate(SweepSpec, revealed(self.config, "sweep"), "sweep")
         self.launcher = validate_part(revealed(self.config, "launcher"), LauncherSpec, "launcher")  # type: ignore[type-abstract]
         self.source = data_source(self.config)
+        self.located_source = self.source if request.root == Path.cwd() else self.source.below(request.root)
+        self.task = self.config["task"] and validate(str, self.config["task"], "task")
+        self._task_metrics = metrics_with(self.task)
+        evaluation = validate(EvaluationSpec, revealed(self.config, "evaluation"), "evaluation")
+        self._metrics = own_metrics(evaluation.custom_metrics, self._task_metrics)
         self.goal = self._goal(objectives)
         configs = [self.trial_config(point) for point in samples]
-        self.sample_specs: list[TrialSpec] = [trial_spec(config) for config in configs]
+        self.sample_specs: list[TrialSpec] = list(map(self.spec, configs))
         """Specs that between them hold every listed value and the ends of every range."""
-        self.code = own_code.gather(str(part[TARGET]) for part in nested_parts([c["model"] for c in configs]))
+        self.code = self._gather([config["model"] for config in configs])
         """The user's own modules that the models need."""
         trained = [[config[key] for key in SECTIONS] for config in configs]
-        self._digests = own_code.digests(own_code.gather(str(part[TARGET]) for part in nested_parts(trained)))
+        self._digests = own_code.digests(self._gather(trained))
         self._check_comparable(configs)
         self._decide_search()
         self.name = self._name()
+
+    def _gather(self, configs: object) -> own_code.Sources:
+        targets = [str(part[TARGET]) for part in nested_parts(configs)]
+        return own_code.gather([*targets, self.task] if self.task else targets)
+
+    def spec(self, config: Config) -> TrialSpec:
+        return trial_spec(config, self._task_metrics)
 
     def _space(self, searched: dict[str, Dimension], when: dict[str, dict[str, Any]]) -> Space:
         """An override that fixes a key which others depend on settles their conditions."""
@@ -85,12 +113,13 @@ class Plan:
         """The resolved config of the trial at `point`. Saved as a sweep file, it reruns that trial."""
         composed = self._compose(point)
         config = {key: composed[key] for key in TRIAL_KEYS}
-        evaluation = trial_spec(config).evaluation
+        evaluation = self.spec(config).evaluation
         wanted = [
-            rankable(key if "/" in key else f"val/{key}", "evaluation.metrics") for key in evaluation.metrics
+            rankable(key if "/" in key else f"val/{key}", "evaluation.metrics", self._metrics)
+            for key in (*evaluation.metrics, *evaluation.custom_metrics)
         ]
         ranked = [key for key in self.goal.keys if key != CODE_SIZE]
-        monitor = rankable(evaluation.monitor or [*ranked, "val/mse"][0], "evaluation.monitor")
+        monitor = rankable(evaluation.monitor or [*ranked, "val/mse"][0], "evaluation.monitor", self._metrics)
         config["evaluation"] |= {
             "metrics": list(dict.fromkeys([*wanted, *ranked, monitor])),
             "monitor": monitor,
@@ -115,9 +144,13 @@ class Plan:
             objectives = ("val/robust_mse" if noisy else "val/mse",)
             objectives += ("val/active_units",) if "model.l1_weight" in searched else ()
         return Goal(
-            tuple(rankable(key, "sweep.objectives") for key in dict.fromkeys(objectives)),
-            tuple(map(Constraint.parse, constraints)),
+            tuple(rankable(key, "sweep.objectives", self._metrics) for key in dict.fromkeys(objectives)),
+            tuple(Constraint.parse(text, self._metrics) for text in constraints),
             self.sweep.tolerance,
+            {
+                name: replace(each, function=None, condition=None, settings={})
+                for name, each in self._metrics.items()
+            },
         )
 
     def _check_comparable(self, configs: list[Config]) -> None:
@@ -138,7 +171,9 @@ class Plan:
         self.n_trials = sweep.n_trials or (100_000 if sweep.timeout or self.grid else DEFAULT_TRIALS)
         self.n_trials = min(self.n_trials, len(self.grid)) if self.grid else self.n_trials
         self.open_ended = bool(sweep.timeout and not sweep.n_trials and not self.grid)
-        self.prunes = sweep.pruner == "halving" or (sweep.pruner == "auto" and not self.grid)
+        self.prunes = not self.grid if sweep.pruner == "auto" else sweep.pruner not in ("none", None)
+        if isinstance(sweep.pruner, dict) and len(self.goal.objectives) > 1:
+            raise ConfigError("Optuna's pruners take one objective. For several, use sweep.pruner=halving.")
         # A grid or an unpruned search with one seed trains exactly the runs it lists.
         confirms = (self.prunes or sweep.seeds > 1) and self.n_trials > 1
         self.confirm_seeds = CONFIRM_SEEDS * confirms if sweep.confirm_seeds is None else sweep.confirm_seeds
@@ -177,7 +212,8 @@ class Plan:
             model = "models" if "model" in self.space.dimensions else self.config["model"]["family"]
             data = self._settings.get("data", "digits")
             data = data if isinstance(data, str) else "data"
-            return f"{re.sub(r'[^\w .-]', '_', model)}-{data}-{hashlib.sha256(described.encode()).hexdigest()[:6]}"
+            digest = hashlib.sha256(described.encode()).hexdigest()[:6]
+            return f"{re.sub(r'[^\w .-]', '_', model)}-{data}-{digest}"
         name = str(self.config["name"])
         if not re.fullmatch(r"\w([\w .+=,-]{0,98}\w)?", name):
             raise ConfigError(

@@ -38,6 +38,8 @@ class Request:
     settings: dict[str, Any] = field(default_factory=dict)
     """Values by dotted key, in the order given. The value of a config group is an option's name."""
     searched: dict[str, Dimension] = field(default_factory=dict)
+    root: Path = field(default_factory=Path.cwd)
+    """The working folder."""
 
     def set(self, key: str, value: Any) -> None:
         self.searched.pop(key, None)
@@ -107,9 +109,9 @@ class Request:
 
     def add_file(self, name_or_path: str | Path) -> None:
         """A sweep file by its name in `sweeps/`, or by its path."""
-        known = locations.options("sweeps")
-        path = Path(name_or_path) if Path(name_or_path).is_file() else known.get(str(name_or_path))
-        if path is None:
+        known, path = locations.sweep_files(self.root), self.root / name_or_path
+        path = path if path.is_file() else known.get(str(name_or_path), path)
+        if not path.is_file():
             raise ConfigError(f"There is no sweep file '{name_or_path}'. {suggest(str(name_or_path), known)}")
         try:
             check_yaml(path)

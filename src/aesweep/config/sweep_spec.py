@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from aesweep.errors import ConfigError, suggest
-from aesweep.metrics import CODE_SIZE, METRICS
+from aesweep.metrics import CODE_SIZE, METRICS, Catalog
 from aesweep.parts import Part
 from aesweep.spec import Section
 
@@ -19,7 +19,7 @@ class SweepSpec(Section):
     tolerance: float = 0.05
     constraints: tuple[str, ...] | str = ()
     sampler: Literal["auto", "tpe", "grid", "random", "qmc", "nsga2", "gp"] | Part = "auto"
-    pruner: Literal["auto", "halving", "none"] | None = "auto"
+    pruner: Literal["auto", "halving", "none"] | Part | None = "auto"
     reduction: int = 3
     min_epochs: int | None = None
     seeds: int = 1
@@ -39,9 +39,9 @@ class SweepSpec(Section):
         self._require("reduction", low=2)
 
 
-def rankable(key: str, where: str) -> str:
+def rankable(key: str, where: str, further: Catalog) -> str:
     """`key`, if a search may rank by it."""
-    known = [CODE_SIZE, *(f"val/{name}" for name in METRICS)]
+    known = [CODE_SIZE, *(f"val/{name}" for name in (*METRICS, *further))]
     if key.startswith("test/"):
         raise ConfigError(f"{where}: a search must not see the test split. Use val/{key[5:]}.")
     if key.startswith("train/"):
@@ -58,11 +58,11 @@ class Constraint:
     bound: float
 
     @classmethod
-    def parse(cls, text: str) -> Constraint:
+    def parse(cls, text: str, further: Catalog) -> Constraint:
         match = re.fullmatch(r"\s*(\S+?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", text)
         if not match or not math.isfinite(float(match[3])):
             raise ConfigError(f"sweep.constraints: write '{text}' as METRIC <= NUMBER or METRIC >= NUMBER.")
-        return cls(rankable(match[1], "sweep.constraints"), match[2] == "<=", float(match[3]))
+        return cls(rankable(match[1], "sweep.constraints", further), match[2] == "<=", float(match[3]))
 
     def excess(self, scores: dict[str, float]) -> float:
         """Above zero where the constraint is broken."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import typing
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -11,10 +12,11 @@ from aesweep.config.compose import Config
 from aesweep.data.source import Source
 from aesweep.errors import ConfigError, suggest
 from aesweep.interpolation import revealed
+from aesweep.metrics import METRICS, Catalog, Metric
 from aesweep.parts import TARGET, Part, arguments, locate
 from aesweep.spec import EvaluationSpec, ModelSpec, OptimizerSpec, TrainerSpec, TrialSpec
 
-TRIAL_KEYS = ("model", "data", "optimizer", "trainer", "evaluation", "seed")
+TRIAL_KEYS = ("model", "data", "optimizer", "trainer", "evaluation", "seed", "task")
 SECTIONS: dict[str, Any] = {
     "model": ModelSpec,
     "optimizer": OptimizerSpec,
@@ -36,7 +38,7 @@ def validate[T](kind: type[T], values: Any, key: str) -> T:
         error = invalid.errors()[0]
     name = ".".join([key, *map(str, error["loc"][:1])])
     if error["type"] == "unexpected_keyword_argument":
-        known = [f"{key}.{field.name}" for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
+        known = [f"{key}.{field.name}" for field in dataclasses.fields(kind) if field.name != "own"]  # type: ignore[arg-type]
         raise ConfigError(f"There is no key '{name}'. {suggest(name, known + _BESIDE.get(key, []))}")
     if error["type"] == "value_error":
         raise ConfigError(f"{key}.{error['ctx']['error']}.")
@@ -62,10 +64,27 @@ def validate_part[T](part: Any, base: type[T], key: str) -> T:
     return validate(kind, arguments(part), key)
 
 
-def trial_spec(config: Config) -> TrialSpec:
-    sections: dict[str, Any] = {
-        key: validate(kind, revealed(config, key), key) for key, kind in SECTIONS.items()
-    }
+def own_metrics(parts: Mapping[str, Part], further: Catalog) -> dict[str, Metric]:
+    """`further`, and those of `evaluation.custom_metrics`."""
+    metrics = dict(further)
+    for name, part in parts.items():
+        key, settings = f"evaluation.custom_metrics.{name}", arguments(part)
+        if not (name.isidentifier() and name.isascii()) or name in METRICS or name in further:
+            raise ConfigError(f"{key}: the name must be a new one, of letters, digits and underscores.")
+        if TARGET not in part or settings.pop("direction", None) not in ("minimize", "maximize"):
+            raise ConfigError(f"{key} needs a {TARGET}, and a direction: minimize or maximize.")
+        metrics[name] = Metric(part[TARGET], part["direction"] == "maximize", settings=settings)
+    return metrics
+
+
+def trial_spec(config: Config, further: Catalog | None = None) -> TrialSpec:
+    """`further` are the tasks' metrics."""
+    given = {key: revealed(config, key) for key in SECTIONS}
+    if TARGET in (part := given["optimizer"]):
+        shared = {key: part[key] for key in ("name", "lr", "weight_decay", "schedule") if key in part}
+        given["optimizer"] = shared | {"own": {key: part[key] for key in part if key not in shared}}
+    sections: dict[str, Any] = {key: validate(kind, given[key], key) for key, kind in SECTIONS.items()}
+    sections["metrics"] = own_metrics(sections["evaluation"].custom_metrics, further or {})
     batch_size = validate(
         int, validate(Part, config["data"], "data").get("batch_size", 64), "data.batch_size"
     )
@@ -81,7 +100,6 @@ def data_source(config: Config) -> Source:
     kind = locate(part)
     if isinstance(kind, type) and issubclass(kind, Source):
         return validate(kind, arguments(part), "data")
-    from aesweep.data.datamodule import FromDataModule
-
     own = {field.name: part.pop(field.name) for field in dataclasses.fields(Source) if field.name in part}
-    return validate(FromDataModule, {"module": part, **own}, "data")
+    wrapper: type[Source] = locate({TARGET: "aesweep.data.datamodule.FromDataModule"})
+    return validate(wrapper, {"module": part, **own}, "data")

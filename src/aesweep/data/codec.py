@@ -4,18 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aesweep.data.dataset import Array
-from aesweep.errors import DataError
+from aesweep.data.dataset import Array, Description
+from aesweep.data.kinds import kind_named
 
 if TYPE_CHECKING:
     import pandas as pd
 
 type Raw = str | Path | Array | pd.DataFrame
 """A file, a folder of images, an array or a DataFrame."""
+
+
+type Schema = list[tuple[str | None, bool]] | tuple[int, ...]
+"""Columns, each with its name if it has one and whether it holds fractions; or one sample's shape."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,13 @@ class Codec(ABC):
     """[F], each feature's index in `parts`."""
 
     @abstractmethod
+    def __init__(self, description: Description) -> None: ...
+
+    @abstractmethod
+    def schema(self, rows: Array) -> Schema:
+        """What a served model takes, judged by some training rows, or by none."""
+
+    @abstractmethod
     def read(self, raw: Raw) -> Iterator[Piece]:
         """Every sample in order, a few million values at a time. There is at least one, or this raises."""
 
@@ -62,10 +74,6 @@ class Codec(ABC):
         For images a path without a suffix is a new folder, which keeps the input's file names.
         """
 
-    def identified(self, rows: Array, ids: Mapping[str, Array]) -> Piece:
-        """Rows that are restored and written under these `ids`."""
-        return Piece(rows, ids=ids)
-
     def by_part(self, values: Array) -> Array:
         """[N, F] -> [N, parts], summed over each part's features. NaN counts as zero."""
         order = np.argsort(self.owners, kind="stable")
@@ -74,14 +82,6 @@ class Codec(ABC):
         return sums
 
 
-def codec_for(card: Mapping[str, Any]) -> Codec:
-    """The codec of the data set that `card`, the fields of a `Description`, describes."""
-    if card["kind"] == "ratings":
-        raise DataError("This model was trained on ratings. Use it with recommend or predict.")
-    if card["kind"] == "images":
-        from aesweep.data.images.codec import ImageCodec
-
-        return ImageCodec(card)
-    from aesweep.data.tables.codec import TableCodec
-
-    return TableCodec(card)
+def codec_for(description: Description) -> Codec:
+    kind: type[Codec] = resolve_name(kind_named(description.kind).codec)
+    return kind(description)

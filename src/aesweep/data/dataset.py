@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Literal
 
 import numpy as np
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 
 from aesweep.data import gaps
 from aesweep.data.gaps import Imputer
-from aesweep.data.sparse import SparseRows
+from aesweep.data.kinds import kind_named
 from aesweep.errors import DataError
 from aesweep.spec import Domain
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
+type Arrays = dict[str, Array]
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 BLOCK_VALUES = 1 << 22
-FILLED = ".filled"
+FILLED, ARRAYS = ".filled", "model.arrays"
 ANOMALY_CLASSES = ("normal", "anomaly")
 """The classes of a data set whose source has `normal` set."""
 
@@ -30,7 +32,8 @@ class Description:
     """What a source says of the arrays it wrote."""
 
     name: str
-    kind: Literal["images", "table", "ratings"]
+    kind: str
+    """The name of a `DataKind`."""
     shape: tuple[int, ...]
     divisor: float = 1.0
     """Stored values are divided by this when read, so that pixels can stay bytes."""
@@ -45,11 +48,23 @@ class Description:
     """Features from a start to a stop, and what they add up to in every training row. Another sum is a
     constant that has changed, or a category that training never saw."""
 
+    @property
+    def tests_anomalies(self) -> bool:
+        return self.classes == ANOMALY_CLASSES
+
 
 def slices(rows: int, width: int, size: int | None = None) -> list[slice]:
     """Slices of `size` rows that cover `rows`; by default a few megabytes each, of rows `width` wide."""
     size = size or max(1, BLOCK_VALUES // width)
     return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    low: float
+    high: float
+    mean: Array
+    has_gaps: bool
 
 
 class Split:
@@ -58,11 +73,11 @@ class Split:
     unmodelled = (0.0, 0)
     """The summed squared error and the number of values that the split has beyond its rows."""
 
-    def __init__(self, folder: Path, name: SplitName, divisor: float) -> None:
+    def __init__(self, folder: Path, name: SplitName, description: Description) -> None:
+        self.name, self.divisor = name, description.divisor
         self.stored: Array = np.load(folder / f"{name}.npy", mmap_mode="r")
-        labels = folder / f"{name}_labels.npy"
-        self.labels: Array | None = np.load(labels, mmap_mode="r") if labels.exists() else None
-        self.divisor, self._filled = divisor, folder / f"{name}{FILLED}"
+        self.labels, self.filled = (_mapped(folder / f"{name}{end}") for end in ("_labels.npy", FILLED))
+        """Where it has them, its labels, and its rows with their gaps filled."""
 
     def __len__(self) -> int:
         return len(self.stored)
@@ -72,41 +87,32 @@ class Split:
         values: Array = np.divide(self.stored[rows], np.float32(self.divisor), dtype=np.float32)
         return values
 
-    @cached_property
-    def filled(self) -> Array | None:
-        """The rows as a network reads them, if they have gaps."""
-        return np.load(self._filled, mmap_mode="r") if self._filled.exists() else None
+    def to_predict(self, rows: Array | slice) -> tuple[Array, Array, Array] | None:
+        """Inputs, targets, and 1 where a target is known; None if the rows are their own targets."""
+        return None
+
+    def measure(self) -> Statistics:
+        low, high, total, count = np.inf, -np.inf, *np.zeros((2, self.stored.shape[1]))
+        for block in self.blocks():
+            seen = ~np.isnan(values := self.take(block))
+            low, high = np.fmin.reduce(values, None, initial=low), np.fmax.reduce(values, None, initial=high)
+            total, count = total + values.sum(0, where=seen), count + seen.sum(0)
+        return Statistics(
+            float(low), float(high), total / np.maximum(count, 1), bool(count.min() < len(self))
+        )
 
     def blocks(self, size: int | None = None) -> list[slice]:
         """Slices of `size` rows that cover the split; by default a few megabytes each."""
         return slices(len(self), self.stored.shape[1], size)
 
 
-class SparseSplit(Split):
-    """Ratings. A row's targets are the split's own, and its inputs those known before it."""
-
-    def __init__(self, folder: Path, name: SplitName, width: int) -> None:
-        self.targets, self.inputs = (
-            SparseRows.load(folder / f"{name}_{part}", width) for part in ("targets", "inputs")
-        )
-        self.stored, self.labels = self.targets.values, None
-        squared_error, count = np.load(folder / f"{name}_unmodelled.npy")
-        self.unmodelled = float(squared_error), int(count)
-
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def take(self, rows: Array | slice) -> Array:
-        return self.targets.dense(rows, np.nan)
-
-    def blocks(self, size: int | None = None) -> list[slice]:
-        return slices(len(self), self.targets.width, size)
+def _mapped(path: Path) -> Array | None:
+    return np.load(path, mmap_mode="r") if path.exists() else None
 
 
 def _open(folder: Path, name: SplitName, description: Description) -> Split:
-    if description.kind == "ratings":
-        return SparseSplit(folder, name, description.shape[0])
-    return Split(folder, name, description.divisor)
+    kind: type[Split] = resolve_name(kind_named(description.kind).split)
+    return kind(folder, name, description)
 
 
 class Dataset:
@@ -115,12 +121,17 @@ class Dataset:
         stored = json.loads((folder / "dataset.json").read_bytes())
         fields = stored["description"].items()
         self.description = Description(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})  # type: ignore[arg-type]
+        self.kind = kind_named(self.description.kind)
         self.domain = Domain(self.description.shape, stored["low"], stored["high"])
         self.with_gaps: list[SplitName] = stored.get("with_gaps", list(SPLITS) * stored.get("has_missing", 0))
         self.fingerprint: str = stored["fingerprint"]
 
     def split(self, name: SplitName) -> Split:
         return _open(self.folder, name, self.description)
+
+    @property
+    def arrays(self) -> Arrays:
+        return dict(np.load(self.folder / ARRAYS)) if (self.folder / ARRAYS).exists() else {}
 
     @cached_property
     def mean(self) -> Array:
@@ -129,9 +140,16 @@ class Dataset:
         return mean
 
 
-def fit_imputer(train: Split) -> Imputer:
-    count = min(len(train), gaps.MOST_ROWS, max(gaps.LEAST_ROWS, gaps.FITTED_VALUES // train.stored.shape[1]))
-    return Imputer.fit(train.take(np.linspace(0, len(train) - 1, count).astype(int)))
+def fit_imputer(train: Split, domain: Domain) -> Imputer:
+    count = min(len(train), gaps.MOST_ROWS, max(gaps.LEAST_ROWS, gaps.FITTED_VALUES // domain.features))
+    rows = train.take(np.linspace(0, len(train) - 1, count).astype(int))
+    return Imputer.fit(rows, gaps.IMAGE_AXES if domain.is_image else domain.features)
+
+
+def write_arrays(folder: Path, arrays: Arrays) -> None:
+    """Those that every model of this data keeps."""
+    with (folder / ARRAYS).open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def write_split(folder: Path, name: SplitName, values: Array, labels: Array | None = None) -> None:
@@ -167,44 +185,30 @@ def row_hashes(rows: Array) -> Array:
     return np.fromiter((hash(row.tobytes()) for row in rows), np.int64, len(rows))
 
 
-def seal(folder: Path, description: Description) -> Dataset:
+def finalize_dataset(folder: Path, description: Description) -> Dataset:
     """Measure the splits written in `folder`, which makes it a data set. Only training rows set its range."""
-    low, high, with_gaps = np.inf, -np.inf, dict[SplitName, Split]()
-    total, count = np.zeros((2, int(np.prod(description.shape))))
-    for name in SPLITS:
-        split = _open(folder, name, description)
+    splits, measured = {name: _open(folder, name, description) for name in SPLITS}, {}
+    for name, split in splits.items():
         if not len(split):
             raise DataError(f"{description.name} has too few samples: its {name} split is empty.")
-        if isinstance(split, SparseSplit):  # Residuals, whose mean is zero.
-            if name == "train":
-                low, high = split.stored.min(), split.stored.max()
-            continue
-        for block in split.blocks():
-            values = split.take(block)
-            seen = ~np.isnan(values)
-            if np.isinf(values).any():
-                raise DataError(f"{description.name} holds infinite values in its {name} split.")
-            if not seen.all():
-                with_gaps[name] = split
-            if name == "train":
-                low = np.fmin.reduce(values, None, initial=low)
-                high = np.fmax.reduce(values, None, initial=high)
-                total += values.sum(0, where=seen)
-                count += seen.sum(0)
-    if low > high:
-        raise DataError(f"{description.name} holds no values to train on.")
-    imputer = fit_imputer(_open(folder, "train", description)) if with_gaps else None
-    for name, split in with_gaps.items():
-        assert imputer
+        measured[name] = own = split.measure()
+        if own.low == -np.inf or own.high == np.inf or (name == "train" and own.low > own.high):
+            raise DataError(f"{description.name} holds infinite values in its {name} split, or none at all.")
+    train, with_gaps = measured["train"], [name for name in SPLITS if measured[name].has_gaps]
+    if with_gaps:
+        imputer = fit_imputer(splits["train"], Domain(description.shape, train.low, train.high))
+    for name in with_gaps:
+        split = splits[name]
         filled = np.lib.format.open_memmap(folder / f"{name}{FILLED}", "w+", np.float32, split.stored.shape)
         for block in split.blocks():
             filled[block] = imputer.fill(split.take(block))
-    np.save(folder / "mean.npy", (total / np.maximum(count, 1)).astype(np.float32))
+    np.save(folder / "mean.npy", train.mean.astype(np.float32))
     stored = {
         "description": asdict(description),
-        "low": float(low),
-        "high": float(high),
-        "with_gaps": list(with_gaps),
+        "low": train.low,
+        "high": train.high,
+        "with_gaps": with_gaps,
+        "arrays": digest(*folder.glob(ARRAYS)),
         "fingerprint": digest(*sorted(folder.glob("*.np[yz]")))[:16],
     }
     (folder / "dataset.json").write_text(json.dumps(stored))

@@ -6,12 +6,15 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from aesweep.data.sparse import Array
+type Array = NDArray[Any]
 
 FITTED_VALUES, LEAST_ROWS, MOST_ROWS = 1 << 20, 512, 10_000
 STORED_VALUES, LEAST_RANK = 1 << 17, 8
 """The Gaussians keep only as many principal axes as fit in this many values."""
+IMAGE_AXES = 24
+"""Images seldom have gaps, and would otherwise carry more for them than their networks weigh."""
 ROUNDS, STEPS = 4, 20
 CLUSTERS, GAIN = (8, 32), 0.8
 """More Gaussians are taken if they cut the squared error on hidden values to this share."""
@@ -36,24 +39,28 @@ class Imputer:
     """Both [K, 1, 1]. An offset is the negative log density at a Gaussian's mean."""
 
     @classmethod
-    def fit(cls, rows: Array) -> Imputer:
+    def fit(cls, rows: Array, most_axes: int) -> Imputer:
         """rows [N, F]. Their own gaps are filled by each round's fit for the next."""
         missing, features = np.isnan(rows), rows.shape[1]
         filled = np.where(missing, np.nansum(rows, 0, float) / np.maximum(1, (~missing).sum(0)), rows)
         for _ in range(ROUNDS * missing.any()):
-            filled = cls._of(filled, 1).fill(rows.astype(float))
-        counts = [n for n in CLUSTERS if n * features**2 <= STORED_VALUES and n * 2 * features < len(rows)]
+            filled = cls._of(filled, 1, most_axes).fill(rows.astype(float))
+        counts = [
+            n
+            for n in CLUSTERS
+            if n * features**2 <= STORED_VALUES and n * 2 * features < len(rows) and features <= most_axes
+        ]
         known, asked = np.delete(filled, slice(None, None, 5), 0), filled[::5][:LEAST_ROWS]
         hidden = np.where(np.arange(len(asked))[:, None] % features == np.arange(features), np.nan, asked)
         best, least = 1, np.inf
         for count in (1, *counts) if counts else ():
-            trial = cls._of(known, count)
+            trial = cls._of(known, count, most_axes)
             if (error := np.square((trial.fill(hidden) - asked) / trial.spread).sum()) < GAIN * least:
                 best, least = count, error
-        return cls._of(filled, best)
+        return cls._of(filled, best, most_axes)
 
     @classmethod
-    def _of(cls, rows: Array, count: int) -> Imputer:
+    def _of(cls, rows: Array, count: int, most_axes: int) -> Imputer:
         """A Gaussian for each cluster, beside one for all rows, which serves where no cluster is near."""
         spread = rows.std(0)
         spread[spread < 1e-6 * spread.max(initial=1e-30)] = spread.max() or 1
@@ -64,7 +71,7 @@ class Imputer:
             with warnings.catch_warnings(action="ignore"):  # Of clusters that end empty.
                 clusters = kmeans2(standard, count, minit="++", rng=0, check_finite=False)[1]
             groups += [own for n in range(count) if len(own := standard[clusters == n]) > rows.shape[1]]
-        return cls(spread, *map(np.stack, zip(*map(_gaussian, groups), strict=True)))
+        return cls(spread, *map(np.stack, zip(*(_gaussian(each, most_axes) for each in groups), strict=True)))
 
     def fill(self, rows: Array) -> Array:
         """The rows with a number for each NaN; `rows` itself if there is none."""
@@ -100,9 +107,9 @@ class Imputer:
         return known + gaps * self.spread * (weights * (centred + self.means)).sum(0) / weights.sum(0)
 
 
-def _gaussian(rows: Array) -> tuple[Array, Array, Array, Array]:
+def _gaussian(rows: Array, most_axes: int) -> tuple[Array, Array, Array, Array]:
     (count, features), centred = rows.shape, rows - rows.mean(0)
-    rank = min(count, features, max(LEAST_RANK, STORED_VALUES // features))
+    rank = min(count, features, most_axes, max(LEAST_RANK, STORED_VALUES // features))
     wide = features > count  # The smaller of the two Gram matrices has the same spectrum.
     variances, vectors = np.linalg.eigh((centred @ centred.T if wide else centred.T @ centred) / count)
     kept, axes = variances[-rank:].clip(1e-12), vectors[:, -rank:]

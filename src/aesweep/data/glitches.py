@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aesweep.data.sparse import Array
+from aesweep.data.dataset import Array
 
 FEW = 3
 """This many values may be glitches, however few there are in all."""

@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from aesweep.data.arrays import checked
 from aesweep.data.dataset import digest
+from aesweep.data.tables.reading import FrameTable, from_series
 from aesweep.errors import DataError
 
 LABEL = "label"
@@ -34,11 +37,6 @@ def keep(data: Any, labels: Any, folder: Path) -> dict[str, Any]:
 
 
 def _save_frame(frame: Any, labels: Any, path: Path) -> tuple[str, dict[str, Any]]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    from aesweep.data.tables.reading import FrameTable, from_series
-
     frame = frame.to_frame() if frame.ndim == 1 else frame
     names, settings = FrameTable(frame).names, {"data": "table"}
     columns = [from_series(series) for _, series in frame.items()]

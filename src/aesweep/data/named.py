@@ -5,9 +5,9 @@ import gzip
 import io
 import socket
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from filelock import FileLock
@@ -61,6 +61,9 @@ class Downloadable(Source):
 
     def contents(self) -> str:
         return digest(*self._files())
+
+    def below(self, folder: Path) -> Self:
+        return replace(self, root=self.root and str(folder / Path(self.root).expanduser()))
 
     def _root(self) -> Path:
         return Path(self.root or DOWNLOADS).expanduser()

@@ -6,7 +6,7 @@ import shutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from filelock import FileLock
@@ -18,7 +18,7 @@ from aesweep.data.dataset import (
     Dataset,
     Description,
     digest,
-    seal,
+    finalize_dataset,
     write_split,
 )
 from aesweep.errors import ConfigError, suggest
@@ -47,12 +47,16 @@ class Source(Section, ABC):
         self._require("split_seed", low=0)
 
     @abstractmethod
-    def contents(self) -> Any:
+    def contents(self) -> object:
         """JSON that changes whenever the raw data does, such as a hash of its files."""
 
     @abstractmethod
     def write(self, folder: Path) -> Description:
         """Decode the data into the train, val and test splits in `folder`."""
+
+    def below(self, folder: Path) -> Self:
+        """This source with its relative paths taken from `folder`."""
+        return self
 
     def normal_class(self, labels: Array, classes: tuple[str, ...]) -> int | None:
         """The label that `normal` names, by its class or else by its number."""
@@ -98,7 +102,7 @@ def _decode(source: Source, cache: Path) -> str:
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        seal(scratch, _keep_normal(source, scratch, source.write(scratch)))
+        finalize_dataset(scratch, _keep_normal(source, scratch, source.write(scratch)))
         name = digest(scratch / "dataset.json")[:20]
         if not (cache / name).exists():
             scratch.rename(cache / name)

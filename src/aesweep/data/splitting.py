@@ -1,13 +1,15 @@
 """Which of a user's samples train, validate and test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import ClassVar, Self
 
 import numpy as np
 
 from aesweep.data.arrays import existing
-from aesweep.data.dataset import ANOMALY_CLASSES, SPLITS, Array, digest
+from aesweep.data.dataset import ANOMALY_CLASSES, SPLITS, Array, Description, digest
 from aesweep.data.source import Source
 from aesweep.errors import DataError
 
@@ -25,6 +27,22 @@ class FileSource(Source):
     val_path: str | None = None
     test_path: str | None = None
     test_fraction: float = 0.1
+
+    builder: ClassVar[str]
+    """The name of the function that does `write`. Readers take long to import, and a cached source needs
+    none."""
+
+    def write(self, folder: Path) -> Description:
+        description: Description = resolve_name(self.builder)(self, folder)
+        return description
+
+    def below(self, folder: Path) -> Self:
+        def moved(path: str | None) -> str | None:
+            return path and str(folder / Path(path).expanduser())
+
+        return replace(
+            self, path=moved(self.path), val_path=moved(self.val_path), test_path=moved(self.test_path)
+        )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,108 +1,95 @@
 """Making a trial's bundle once, while its data is at hand, and keeping it under `outputs/NAME/models/`."""
 
 import contextlib
-import json
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from aesweep import own_code
 from aesweep.config.typed import validate
-from aesweep.errors import AesweepError, DataError
-from aesweep.inference.bundle import Bundle, Damaged
-from aesweep.inference.jobs import Calibrate
-from aesweep.metrics import SEPARATION
+from aesweep.errors import AesweepError
+from aesweep.jobs import JobContext
 from aesweep.spec import ModelSpec
+from aesweep.store.bundle import Bundle, Damaged
+from aesweep.store.cards import ModelCard
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-
-MOST_MEMBERS = 8
-NOISE = "model.noise_factor"
-
-
-def _task(results: Results, number: int | None = None) -> str:
-    if results.goal.objectives[0] == SEPARATION and number is None:
-        return "anomaly"
-    return "compression" if "val/bytes" in results.goal.keys else "reconstruction"
+from aesweep.tasks.choice import function_named, task_name, task_named
+from aesweep.tasks.jobs import FitExtras
 
 
-def members(results: Results, number: int | None = None) -> list[Trial]:
-    """The trial asked for, or the winner. An anomaly sweep's winner brings the trials that differ from it in
-    the noise factor alone: no one scale suits all anomalies, and without labels none can be chosen."""
-    name = results.sweep.name
-    if number is not None:
-        if number >= len(results.trials):
-            raise AesweepError(f"'{name}' has no trial {number}: it has {len(results.trials)}, from 0.")
-        if (state := results.trials[number].state) != "COMPLETE":
-            raise AesweepError(f"Trial {number} of '{name}' is {state}. Only COMPLETE trials keep a model.")
-        return [results.trials[number]]
-    if (winner := results.winner) is None:
-        raise AesweepError(f"No trial of '{name}' is complete yet. See: aesweep status")
-    if _task(results) != "anomaly" or NOISE not in winner.point:
-        return [winner]
-    alike = {
-        trial.point[NOISE]: trial
-        for trial in results.complete
-        if trial.point | {NOISE: 0} == winner.point | {NOISE: 0} and trial.point[NOISE] != winner.point[NOISE]
-    }
-    others = [alike[factor] for factor in sorted(alike) if factor > 0]
-    count = min(len(others), MOST_MEMBERS - 1)
-    return [winner, *(others[n * (len(others) - 1) // max(1, count - 1)] for n in range(count))]
+def _here(job: FitExtras) -> Bundle:
+    return replace(job, in_worker=False).run(JobContext())
 
 
-def _folder(results: Results, number: int | None) -> Path:
-    """A detector is kept apart from its winner's own model, which scores by plain error."""
-    kind = "detector" if _task(results, number) == "anomaly" else "trial"
-    numbers = (str(trial.number) for trial in members(results, number))
-    return results.folder.path / "models" / "-".join([kind, *numbers])
+class Packaging:
+    """Of the winner, with the trials that its task pools, or of trial `number` alone."""
 
+    def __init__(self, results: Results, number: int | None = None) -> None:
+        self.results, self.code = results, results.folder.sources
+        self.trials = [_complete(results, number)]
+        self.task_name = task_name(results, pooled=number is None)
+        self.task, kind = task_named(self.task_name, self.code), "trial"
+        if self.task.pool and number is None:
+            self.trials, kind = (
+                self.trials + function_named(self.task.pool, self.code)(results),
+                self.task.name,
+            )
+        self.path = results.folder.path / "models" / "-".join([kind, *(str(t.number) for t in self.trials)])
 
-def stored(results: Results, number: int | None = None) -> Bundle | None:
-    """The bundle, if it has been made. A damaged one is removed, to be made again from its checkpoints."""
-    folder = _folder(results, number)
-    try:
-        return Bundle.load(folder) if folder.exists() else None
-    except Damaged:
-        shutil.rmtree(folder, ignore_errors=True)
-        return None
-
-
-def package(
-    results: Results, run: Callable[[Calibrate], Bundle] = Calibrate.here, number: int | None = None
-) -> Bundle:
-    """The bundle of the winner, or of trial `number`. `run` is where the one PyTorch job runs."""
-    if bundle := stored(results, number):
-        return bundle
-    bundle = _uncalibrated(results, number)
-    if bundle.card["data"]["kind"] != "ratings":
+    def stored(self) -> Bundle | None:
+        """The bundle, if it has been made. A damaged one is removed, to be made again from its
+        checkpoints."""
         try:
-            data = results.folder.dataset().folder
-        except DataError:  # What needs the weights alone still works, and the rest says what to do.
+            return self._at_home(Bundle.load(self.path)) if self.path.exists() else None
+        except Damaged:
+            shutil.rmtree(self.path, ignore_errors=True)
+            return None
+
+    def bundle(self, run: Callable[[FitExtras], Bundle] = _here) -> Bundle:
+        """`run` is where the one PyTorch job runs."""
+        if bundle := self.stored():
             return bundle
-        bundle = run(Calibrate(data, bundle))
-    with contextlib.suppress(OSError):  # The folder is read-only, or another process was quicker.
-        bundle.save(_folder(results, number))
-    return bundle
+        bundle, data = self._at_home(self._without_extras()), self.results.folder.dataset_path
+        if self.task.carries:
+            if not data.exists():  # What needs the weights alone still works, and the rest says what to do.
+                return bundle
+            bundle = run(FitExtras(data, bundle))
+        bundle.version = bundle.fingerprint()
+        with contextlib.suppress(OSError):  # The folder is read-only, or another process was quicker.
+            bundle.save(self.path)
+        return bundle
+
+    def _at_home(self, bundle: Bundle) -> Bundle:
+        return replace(bundle, dataset=self.results.folder.dataset_path, folder=Path(self.path))
+
+    def _without_extras(self) -> Bundle:
+        folder, numbers = self.results.folder, [trial.number for trial in self.trials]
+        specs = [
+            replace(validate(ModelSpec, folder.ledger.config(n)["model"], "model"), pretraining=None)
+            for n in numbers
+        ]
+        data, arrays = folder.data_card()
+        bundle = Bundle(
+            ModelCard(self.results.sweep.name, self.task_name, numbers, specs, data), code=self.code
+        )
+        if self.code:
+            own_code.sign(self.code)
+        bundle.add("data", arrays)
+        for index, trial in enumerate(self.trials):
+            bundle.add(f"member{index}", folder.load(trial, trial.replicates[0]).weights)
+        return bundle
 
 
-def _uncalibrated(results: Results, number: int | None) -> Bundle:
-    folder, trials = results.folder, members(results, number)
-    specs = [
-        replace(validate(ModelSpec, folder.ledger.config(t.number)["model"], "model"), pretraining=None)
-        for t in trials
-    ]
-    card = {
-        "sweep": results.sweep.name,
-        "trial": trials[0].number,
-        "task": _task(results, number),
-        "members": [asdict(spec) for spec in specs],
-        "findings": {"members": [trial.number for trial in trials]},
-        "data": json.loads(folder.data_card.read_bytes()),
-    }
-    bundle = Bundle(card, code=own_code.read(folder.code))
-    if bundle.code:
-        own_code.sign(bundle.code)
-    for index, trial in enumerate(trials):
-        bundle.add(f"member{index}", folder.load(trial, trial.members[0]).weights)
-    return bundle
+def _complete(results: Results, number: int | None) -> Trial:
+    name = results.sweep.name
+    if number is None:
+        if results.winner is None:
+            raise AesweepError(f"No trial of '{name}' is complete yet. See: aesweep status")
+        return results.winner
+    if number >= len(results.trials):
+        raise AesweepError(f"'{name}' has no trial {number}: it has {len(results.trials)}, from 0.")
+    if (state := results.trials[number].state) != "COMPLETE":
+        raise AesweepError(f"Trial {number} of '{name}' is {state}. Only COMPLETE trials keep a model.")
+    return results.trials[number]

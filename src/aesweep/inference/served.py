@@ -1,30 +1,21 @@
 """The model as MLflow loads it. MLflow imports this module by name, so nothing is pickled."""
 
 from pathlib import Path
-from typing import Any
 
+from mlflow.exceptions import MlflowException
+
+from aesweep.data.codec import Raw
 from aesweep.errors import AesweepError, suggest
-from aesweep.inference.bundle import Bundle
-
-
-def verbs(bundle: Bundle) -> tuple[str, ...]:
-    """What the `output` parameter may ask for, the default first."""
-    if bundle.card["data"]["kind"] == "ratings":
-        return ("predict",)
-    first = "score" if bundle.card["task"] == "anomaly" else "reconstruct"
-    return tuple(dict.fromkeys([first, "reconstruct", "denoise", "encode", "score"]))
+from aesweep.inference.model import Model
+from aesweep.store.bundle import Bundle
 
 
 class Served:
     def __init__(self, folder: Path) -> None:
-        from aesweep.inference.model import Model
-
         self.model = Model(Bundle.load(folder))
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        from mlflow.exceptions import MlflowException
-
-        known = verbs(self.model.bundle)
+    def predict(self, model_input: Raw, params: dict[str, str] | None = None) -> object:
+        known = self.model.trained.task.served
         verb = (params or {}).get("output", known[0])
         try:
             if verb not in known:

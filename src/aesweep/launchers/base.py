@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
+from aesweep.jobs import Job
 from aesweep.spec import Section
-from aesweep.training.jobs import Job
 
 notice = logging.getLogger("aesweep").warning
 
@@ -62,4 +62,5 @@ class LauncherSpec(Section, ABC):
 
     @abstractmethod
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
-        """`folder` is the sweep's own; the rest are `trainer.accelerator` and the most `trainer.devices`."""
+        """`folder` is the sweep's `outputs/NAME`; the rest are `trainer.accelerator` and the most
+        `trainer.devices`."""

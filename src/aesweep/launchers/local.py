@@ -13,10 +13,11 @@ from typing import Any
 import joblib
 
 from aesweep.errors import ConfigError
+from aesweep.jobs import Job
 from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
+from aesweep.launchers.gpus import Gpus
+from aesweep.launchers.group import WorkerGroup
 from aesweep.launchers.memory import COORDINATOR_BYTES, WORKER_BYTES, memory_limit, process_limit
-from aesweep.launchers.team import Team
-from aesweep.training.jobs import Gpus, Job
 
 PAUSE_SECONDS = 0.5
 """A worker that has had no job for this long lends its cores to the others."""
@@ -31,7 +32,7 @@ class Local(LauncherSpec):
 def _find_gpus(spec: Local, required: bool) -> list[int]:
     """Each one's memory. A process of its own looks, so that a broken driver harms no worker."""
     try:
-        with contextlib.closing(Team(spec.hang_timeout, sees_gpus=True)) as probe:
+        with contextlib.closing(WorkerGroup(spec.hang_timeout, sees_gpus=True)) as probe:
             gpus, reason = probe.run(Gpus(Path()), None, lambda: 1), "PyTorch sees no CUDA device"
     except (JobFailed, WorkerLost) as error:
         gpus, reason = [], f"CUDA does not start ({str(error).splitlines()[-1]})"
@@ -58,14 +59,14 @@ class LocalLauncher(Launcher):
         self.gpu_memory = min(gpus) // -(-self.workers // seats) if gpus else None
         self.host_memory = max(WORKER_BYTES, memory // (self.workers * devices) - WORKER_BYTES)
         self.memory = min(max(WORKER_BYTES, memory - WORKER_BYTES), process_limit()) // devices
-        self._workers = [Team(spec.hang_timeout, sees_gpus=bool(gpus)) for _ in range(self.workers)]
+        self._workers = [WorkerGroup(spec.hang_timeout, sees_gpus=bool(gpus)) for _ in range(self.workers)]
         self._busy_until = dict.fromkeys(self._workers, 0.0)
         for number, worker in enumerate(self._workers):
             gpu = number % seats * devices if gpus else None
             self._threads.append(threading.Thread(target=self._tend, args=(worker, gpu), daemon=True))
             self._threads[-1].start()
 
-    def _tend(self, worker: Team, gpu: int | None) -> None:
+    def _tend(self, worker: WorkerGroup, gpu: int | None) -> None:
         while item := self._jobs.get():
             job, future = item
             self._busy_until[worker] = math.inf

@@ -10,17 +10,20 @@ import threading
 import traceback
 import types
 from collections.abc import Callable, Iterator
+from importlib import import_module
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pkgutil import resolve_name
 from typing import Any
 
 import psutil
 
+from aesweep.environment import default_variables
 from aesweep.errors import AesweepError
+from aesweep.jobs import Job, JobContext, Rank
 from aesweep.launchers.base import JobFailed, WorkerLost
-from aesweep.launchers.crowding import Crowding
-from aesweep.training.jobs import Job, Place
-from aesweep.training.ranks import Rank
+from aesweep.launchers.throttle import ThreadThrottle
 
 # The platform's default. On Linux it is a fork server, which imports PyTorch once for all workers.
 _CONTEXT: Any = multiprocessing.get_context(multiprocessing.get_all_start_methods()[0])
@@ -35,7 +38,7 @@ _ENVIRONMENT = {
     # Otherwise an import that looks for a GPU would leave CUDA unusable in every forked worker.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
-_START_SECONDS = 300
+_PRELOAD, _START_SECONDS = "aesweep.launchers.preload", 300
 Threads = Callable[[], int]
 """How many threads a job may use now. It is asked again whenever the job makes progress."""
 
@@ -43,25 +46,19 @@ Threads = Callable[[], int]
 @contextlib.contextmanager
 def _starting() -> Iterator[None]:
     """Children get the workers' environment, and do not import the user's script, which may lack a guard."""
-    with _STARTING:
-        added = _ENVIRONMENT.keys() - os.environ.keys()
-        os.environ.update({key: _ENVIRONMENT[key] for key in added})
+    with _STARTING, default_variables(_ENVIRONMENT):
         main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
         try:
             yield
         finally:
             sys.modules["__main__"] = main
-            for key in added:
-                del os.environ[key]
 
 
 def warm_up() -> None:
     """Start the fork server, unless it runs already, without waiting for its imports."""
     if _CONTEXT.get_start_method() != "forkserver":
         return
-    from multiprocessing import forkserver, resource_tracker
-
-    _CONTEXT.set_forkserver_preload(["aesweep.training.preload"])
+    _CONTEXT.set_forkserver_preload([_PRELOAD])
     with _starting():
         resource_tracker.ensure_running()
         others = set(psutil.Process().children())
@@ -92,8 +89,9 @@ class Worker:
         self._closed = False
         self._threads = _CONTEXT.RawValue("i", 1)
 
-    def run[Result](self, job: Job[Result], gpu: int | None, threads: Threads, **rank: Any) -> Result:
-        """`rank` holds the further fields of a `Rank`."""
+    def run[Result](
+        self, job: Job[Result], gpu: int | None, threads: Threads, rank: Rank | None = None
+    ) -> Result:
         try:
             if self._process is None or not self._process.is_alive():
                 self._start()
@@ -162,10 +160,10 @@ def _death(code: int | None) -> str:
     return f"The worker exited with code {code}."
 
 
-def attempt[Result](job: Job[Result], place: Place) -> tuple[Result | None, Exception | None]:
+def attempt[Result](job: Job[Result], context: JobContext) -> tuple[Result | None, Exception | None]:
     """Run a job in a worker. An error is returned in a form that any process can unpickle."""
     try:
-        return job.run(place), None
+        return job.run(context), None
     except AesweepError as error:
         return None, error
     except Exception:
@@ -177,22 +175,21 @@ def _serve(line: Connection, threads: Any, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    from aesweep.training import preload  # noqa: F401
-    from aesweep.training.runtime import use_threads
+    import_module(_PRELOAD)
+    use_threads = resolve_name("aesweep.runtime.use_threads")
+    throttle = ThreadThrottle()
 
-    crowding = Crowding()
-
-    def beat() -> None:
+    def heartbeat() -> None:
         line.send(None)
-        use_threads(crowding.threads(threads.value))
+        use_threads(throttle.threads(threads.value))
 
     with contextlib.suppress(EOFError, OSError):
         line.send(None)
         while True:
             job, gpu, rank = line.recv()
-            crowding.restart()
-            place = (Rank if rank else Place)(gpu, crowding.threads(threads.value), beat, **rank)
-            line.send(attempt(job, place))
+            throttle.restart()
+            context = JobContext(gpu, throttle.threads(threads.value), heartbeat, rank)
+            line.send(attempt(job, context))
 
 
 def _follow_parent() -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aesweep.errors import ConfigError
+from aesweep.jobs import Job
 from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
-from aesweep.training.jobs import Job
 
 INTERRUPTIONS = 3
 """Preemption is no fault of a job's, so the coordinator hears of it only when it strikes this often."""
@@ -66,7 +66,7 @@ class RemoteLauncher(Launcher):
     def run_here[Result](self, job: Job[Result]) -> Result:
         return self._here.check(job)
 
-    def settle(self, ticket: Ticket, result: Any, error: Exception | None, where: str) -> None:
+    def deliver(self, ticket: Ticket, result: Any, error: Exception | None, where: str) -> None:
         """Pass on a worker's reply. `where` names the worker and its log."""
         if error is None:
             ticket.future.set_result(result)

@@ -1,7 +1,7 @@
 """A cohort of autoencoders, assembled from the parts that their specs name."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -66,7 +66,9 @@ class Autoencoder(nn.Module):
         self.network: Network = build(spec.network, layout=layout)
         self.corruption: Corruption = build(spec.corruption, **offered)
         self.loss: Loss = build(spec.loss, **offered, output_activation=self.output_activation)
-        self.pretraining = spec.pretraining and build(spec.pretraining, layout=layout, network=self.network)
+        self.pretraining: Callable[..., None] | None = None
+        if spec.pretraining:
+            self.pretraining = build(spec.pretraining, layout=layout, network=self.network)
 
         factors = [each.noise_factor for each in specs]
         if max(factors) > self.corruption.largest_factor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from aesweep.models.autoencoder import Autoencoder
 from aesweep.spec import Domain, ModelSpec
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 """One member's tensors by name, shaped as in a cohort of that member alone."""
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from aesweep.analysis.scales import clipped
+from aesweep.analysis.verdict import Verdict
+from aesweep.charts import Chart, Dots, Layer, Lines, spanned, styles
 from aesweep.report import html
-from aesweep.report.chart import Chart, Dots, Layer, Lines, styles
 from aesweep.report.page import here
-from aesweep.report.scales import clipped
-from aesweep.report.search_charts import frontier, pca_curve, spanned, trade_off_keys
-from aesweep.report.tables import Table, figure, headline_keys, tally
-from aesweep.report.verdict import Verdict
+from aesweep.report.search_charts import frontier, pca_curve, trade_off_keys
+from aesweep.report.tables import headline_keys
+from aesweep.store.figures import figure, tally
 from aesweep.store.results import Results
+from aesweep.typesetting import Table
 
 
 def _same_data(sweeps: Sequence[Results]) -> bool:
@@ -53,7 +55,9 @@ def _fronts(sweeps: Sequence[Results]) -> Chart | None:
         layers: list[Layer] = []
         sizes, alike = [], []
         for results, (colour, marker) in zip(sweeps, styles(len(sweeps)), strict=True):
-            if results.sweep.fingerprint == fingerprint and (front := frontier(results.complete, x, y)):
+            if results.sweep.fingerprint == fingerprint and (
+                front := frontier(sweeps[0].goal, results.complete, x, y)
+            ):
                 path = [trial.scores[x] for trial in front], [trial.scores[y] for trial in front]
                 layers += [
                     Lines([path], colour=colour),

@@ -17,12 +17,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 
-from aesweep.report.chart import (
+from aesweep.charts import (
     INK,
     SLATE,
     Axis,
     Chart,
     Dots,
+    Draw,
     Drawing,
     Layer,
     Level,
@@ -31,6 +32,7 @@ from aesweep.report.chart import (
     Picture,
     Texts,
 )
+from aesweep.jobs import JobContext
 
 STYLE: Any = {
     "font.size": 8,
@@ -206,3 +208,7 @@ def _layer(axes: Axes, layer: Layer, zorder: int) -> None:
                 axes.text(x, y, text, ha="center", va="center", size=7.5, bbox=box, zorder=zorder)
         case Picture():
             axes.imshow(layer.pixels, interpolation="none", aspect="auto")
+
+
+def run(job: Draw, context: JobContext) -> Drawing:
+    return draw(job.chart)

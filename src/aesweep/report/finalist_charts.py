@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from aesweep.data.dataset import Array
-from aesweep.metrics import CODE_SIZE
-from aesweep.report.chart import (
+from aesweep.analysis.scales import clipped, wrapped
+from aesweep.charts import (
     COLOURS,
     FAINT,
     PAGE_INCHES,
@@ -23,13 +22,15 @@ from aesweep.report.chart import (
     Panel,
     Picture,
     Texts,
+    is_wide,
     styles,
 )
-from aesweep.report.scales import clipped, is_wide, wrapped
+from aesweep.data.dataset import Array
+from aesweep.evaluation.jobs import Inspection
+from aesweep.metrics import CODE_SIZE
 from aesweep.report.search_charts import SHORT_SETTINGS, label_of, name_of
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.training.look import Look
 
 MOST_COLUMNS = 30
 FULL_ERROR = 0.5
@@ -70,11 +71,11 @@ class FinalistCharts:
     def __init__(
         self,
         results: Results,
-        looks: list[tuple[Trial, Look]],
+        inspections: list[tuple[Trial, Inspection]],
         classes: Sequence[str],
         columns: Sequence[str],
     ) -> None:
-        self.results, self.looks, self.classes, self.columns = results, looks, classes, columns
+        self.results, self.inspections, self.classes, self.columns = results, inspections, classes, columns
         numbers = [trial.number for trial in results.finalists]
         self.styles = dict(zip(numbers, styles(len(numbers)), strict=True))
 
@@ -86,29 +87,29 @@ class FinalistCharts:
             "rates": self.rates(),
         }
 
-    def _having(self, name: str) -> list[tuple[Trial, Look]]:
-        return [(trial, look) for trial, look in self.looks if name in look]
+    def _having(self, name: str) -> list[tuple[Trial, Inspection]]:
+        return [(trial, inspection) for trial, inspection in self.inspections if name in inspection]
 
     def sheets(self, name: str) -> list[Sheet]:
         return [
-            Sheet.of(f"{name_of(t, self.results)}: {t.settings}", look[name])
-            for t, look in self._having(name)
+            Sheet.of(f"{name_of(t, self.results)}: {t.settings}", inspection[name])
+            for t, inspection in self._having(name)
         ]
 
     def _title(self, trial: Trial, letters: int, lines: int) -> str:
         return f"{name_of(trial, self.results)}\n{wrapped(trial.settings, letters, lines)}"
 
     def samples(self) -> Chart | None:
-        if not (looks := self._having("samples")):
+        if not (inspections := self._having("samples")):
             return None
-        originals = looks[0][1]["samples"][0]
-        names = ["Input", *(self._title(trial, SHORT_SETTINGS, 1) for trial, _ in looks)]
+        originals = inspections[0][1]["samples"][0]
+        names = ["Input", *(self._title(trial, SHORT_SETTINGS, 1) for trial, _ in inspections)]
         names = [name if "…" not in name else name.partition("\n")[0] for name in names]
-        names += [f"Error of trial {trial.number}" for trial, _ in looks]
+        names += [f"Error of trial {trial.number}" for trial, _ in inspections]
         panels = []
         for row, title in ((0, "From the original"), (2, "From a corrupted copy")):
-            outputs = np.stack([look["samples"][row + 1] for _, look in looks])
-            shown = np.concatenate([looks[0][1]["samples"][row][None], outputs])
+            outputs = np.stack([inspection["samples"][row + 1] for _, inspection in inspections])
+            shown = np.concatenate([inspections[0][1]["samples"][row][None], outputs])
             pixels = np.concatenate([mosaic(shown), mosaic(_errors(outputs, originals))])
             ticks = {(n + 0.5) * len(pixels) / len(names): name for n, name in enumerate(names)}
             panels.append(Panel(Axis(ticks={}), Axis(ticks={} if row else ticks), [Picture(pixels)], title))
@@ -120,16 +121,16 @@ class FinalistCharts:
         return Chart(panels, caption, 2, min(PAGE_INCHES, 1.8 + 0.8 * columns))
 
     def column_errors(self) -> Chart | None:
-        if not (looks := self._having("column_errors")):
+        if not (inspections := self._having("column_errors")):
             return None
-        errors = np.stack([look["column_errors"] for _, look in looks])
+        errors = np.stack([inspection["column_errors"] for _, inspection in inspections])
         known = np.flatnonzero(np.isfinite(errors[0]))
         order = known[np.argsort(-errors[0, known], kind="stable")][:MOST_COLUMNS]
         names = [clipped(self.columns[n], 34) if self.columns else str(n) for n in order]
         names = [f"column {name}" if name.isdecimal() else name for name in names]
         layers = [
             Dots(row[order], range(len(order)), label_of(trial, self.results), *self.styles[trial.number], 26)
-            for (trial, _), row in zip(looks, errors, strict=True)
+            for (trial, _), row in zip(inspections, errors, strict=True)
         ]
         x = Axis(
             "mean squared error, in the model's scaled units", is_wide(errors[:, order].ravel().tolist())
@@ -141,9 +142,9 @@ class FinalistCharts:
         caption += f" These are the worst {len(order)} of {len(known)}." if len(known) > len(order) else ""
         return Chart([Panel(x, y, layers)], caption, width=7.6, height=max(0.8, 0.17 * len(order)))
 
-    def _classes(self, look: Look) -> list[Layer]:
+    def _classes(self, inspection: Inspection) -> list[Layer]:
         """The most frequent classes in colour, each with its number at its median."""
-        codes, labels = look["codes"], look.get("labels")
+        codes, labels = inspection["codes"], inspection.get("labels")
         plain = Dots(
             codes[:, 0], codes[:, 1], colour=COLOURS[1], size=3 if len(codes) > 500 else 9, dense=True
         )
@@ -163,33 +164,40 @@ class FinalistCharts:
         return [*layers, Texts(medians[:, 0], medians[:, 1], list(map(str, named)))]
 
     def codes(self) -> Chart | None:
-        if not (looks := self._having("codes")):
+        if not (inspections := self._having("codes")):
             return None
-        columns = len(looks) if len(looks) <= 3 else 2 if len(looks) == 4 else 3
+        columns = len(inspections) if len(inspections) <= 3 else 2 if len(inspections) == 4 else 3
         width = PAGE_INCHES if columns == 3 else 4.2 * columns + 0.8 * (columns == 1)
         panels = []
-        for trial, look in looks:
+        for trial, inspection in inspections:
             units = int(trial.scores[CODE_SIZE])
             x, y = Axis("unit 1"), Axis("unit 2") if units > 1 else Axis("samples, in order", ticks={})
-            if "explained" in look:
-                label = f"{units} units projected by PCA ({look['explained'][0]:.0%} of variance)"
+            if "explained" in inspection:
+                label = f"{units} units projected by PCA ({inspection['explained'][0]:.0%} of variance)"
                 x, y = Axis(label, ticks={}), Axis(ticks={})
             elif units == 1:  # Spread out, or all would lie on one line.
-                look = look | {"codes": np.column_stack([look["codes"][:, 0], range(len(look["codes"]))])}
-            panels.append(Panel(x, y, self._classes(look), self._title(trial, int(13 * width / columns), 2)))
-        caption = f"The codes of {len(looks[0][1]['codes']):,} validation samples."
+                inspection = inspection | {
+                    "codes": np.column_stack([inspection["codes"][:, 0], range(len(inspection["codes"]))])
+                }
+            panels.append(
+                Panel(x, y, self._classes(inspection), self._title(trial, int(13 * width / columns), 2))
+            )
+        caption = f"The codes of {len(inspections[0][1]['codes']):,} validation samples."
         caption += " Labels colour them; training never saw the labels." if len(panels[0].layers) > 1 else ""
         return Chart(panels, caption, columns, width, 2.7)
 
     def rates(self) -> Chart | None:
-        if not (looks := self._having("rates")):
+        if not (inspections := self._having("rates")):
             return None
         layers: list[Layer] = []
-        for trial, look in looks:
-            rates = 100 * np.sort(look["rates"])[::-1]
+        for trial, inspection in inspections:
+            rates = 100 * np.sort(inspection["rates"])[::-1]
             steps = np.arange(len(rates) + 1).repeat(2)[1:-1] + 0.5, rates.repeat(2)
             layers.append(Lines([steps], label_of(trial, self.results), self.styles[trial.number][0], 1.6))
-        floor = Lines([([0.5, max(len(look["rates"]) for _, look in looks) + 0.5], [0, 0])], colour=FAINT)
+        floor = Lines(
+            [([0.5, max(len(inspection["rates"]) for _, inspection in inspections) + 0.5], [0, 0])],
+            colour=FAINT,
+        )
         panel = Panel(
             Axis("unit, the busiest first", whole=True), Axis("active, % of samples"), [floor, *layers]
         )

@@ -11,11 +11,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from aesweep.charts import Chart, Draw, Drawing
 from aesweep.files import atomic
+from aesweep.jobs import JobContext
 from aesweep.launchers.base import JobFailed, WorkerLost
-from aesweep.report.chart import Chart, Draw, Drawing
-from aesweep.report.looks import Submit
-from aesweep.training.jobs import Place
+from aesweep.report.inspections import Submit
 
 PIXELS_PER_INCH = 120
 _TEMPLATES = Environment(
@@ -45,7 +45,7 @@ class Figures:
             try:
                 drawn[name] = chart, future.result()
             except WorkerLost, JobFailed:
-                drawn[name] = chart, Draw(Path(), chart).run(Place())
+                drawn[name] = chart, Draw(Path(), chart).run(JobContext())
         return drawn
 
 

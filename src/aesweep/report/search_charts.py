@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from aesweep.config.goal import Goal
-from aesweep.metrics import CODE_SIZE, describe
-from aesweep.report.chart import (
+from aesweep.analysis.scales import Scale, clipped
+from aesweep.charts import (
     FAINT,
     INK,
     PAGE_INCHES,
@@ -18,10 +17,13 @@ from aesweep.report.chart import (
     Lines,
     Panel,
     Texts,
+    is_wide,
+    spanned,
     styles,
 )
-from aesweep.report.looks import MOST_FINALISTS
-from aesweep.report.scales import Scale, clipped, is_wide, metric_axis
+from aesweep.config.goal import Goal
+from aesweep.metrics import CODE_SIZE
+from aesweep.report.inspections import MOST_FINALISTS
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 
@@ -43,13 +45,13 @@ def label_of(trial: Trial, results: Results) -> str:
 def trade_off_keys(goal: Goal) -> tuple[str, str]:
     """x, a size if an objective is one, and y."""
     first, second = (*goal.objectives, "val/mse" if goal.objectives[0] in SIZES else CODE_SIZE)[:2]
-    return (first, second) if first in (*SIZES, "val/bytes") else (second, first)
+    return (first, second) if goal.describe(first).is_size else (second, first)
 
 
-def frontier(trials: Sequence[Trial], x: str, y: str) -> list[Trial]:
+def frontier(goal: Goal, trials: Sequence[Trial], x: str, y: str) -> list[Trial]:
     """Those of the trials that have both scores and are not beaten on both, from left to right."""
     scored = [trial for trial in trials if {x, y, CODE_SIZE} <= trial.scores.keys()]
-    layers = Goal((x, y)).layers([trial.scores for trial in scored]) if scored else []
+    layers = Goal((x, y), metrics=goal.metrics).layers([trial.scores for trial in scored]) if scored else []
     best = (trial for trial, layer in zip(scored, layers, strict=True) if layer == 0)
     return sorted(best, key=lambda trial: trial.scores[x])
 
@@ -59,14 +61,6 @@ def pca_curve(results: Results, x: str, y: str, sizes: Sequence[float]) -> list[
     curve = results.sweep.baselines.get(y, []) if x in SIZES else []
     counts = [n for n in range(1, len(curve)) if min(sizes) - 1 <= n <= max(sizes) + 1]
     return [Lines([(counts, [curve[n] for n in counts])], "PCA", INK, dashed=True)] if len(counts) > 1 else []
-
-
-def spanned(layers: Sequence[Layer], x: str, y: str, title: str = "") -> Panel:
-    """A panel whose axes suit the values that it holds."""
-    paths = [(layer.x, layer.y) for layer in layers if isinstance(layer, Dots)]
-    paths += [path for layer in layers if isinstance(layer, Lines) for path in layer.paths]
-    xs, ys = ([float(value) for path in paths for value in path[side]] for side in (0, 1))
-    return Panel(metric_axis(x, xs), metric_axis(y, ys), layers, title)
 
 
 def _thinned(trials: Sequence[Trial], most: int) -> Sequence[Trial]:
@@ -133,12 +127,12 @@ class SearchCharts:
         caption += " A pruned one stands where it was stopped." if self.pruned else ""
         caption += " PCA's curve is by number of components." if layers else ""
         allowed = [trial for trial in self.results.complete if not self.goal.violation(trial.scores)]
-        if len(front := frontier(allowed, x, y)) > 1:
+        if len(front := frontier(self.results.goal, allowed, x, y)) > 1:
             path = [trial.scores[x] for trial in front], [trial.scores[y] for trial in front]
             layers.append(Lines([path], "Pareto front", SLATE, 1.6))
         if bypassing := [t for t in self.results.complete if CODE_SIZE not in self.scores[t.number]]:
-            caption += " A U-Net's skips bypass its code, so it has no place on the horizontal axis."
-            if describe(y).denoising:
+            caption += " A model whose skips bypass its code has no place on the horizontal axis."
+            if self.results.goal.describe(y).denoising:
                 best = bypassing[Goal((y,)).leaders([trial.scores for trial in bypassing], 1)[0]]
                 layers.append(Level(best.scores[y], f"Best U-Net (trial {best.number})"))
         return Chart([spanned([*layers, *dots], x, y)], caption, height=3.1)

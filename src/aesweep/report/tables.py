@@ -1,78 +1,14 @@
-"""The tables of finalists and of all trials, and their Markdown and LaTeX."""
-
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+"""The tables of finalists and of all trials."""
 
 from aesweep.metrics import CODE_SIZE
 from aesweep.spec import is_number
-from aesweep.store.records import Trial, short
-from aesweep.store.results import Results, estimate
+from aesweep.store.figures import STATES, cell, digits, figure
+from aesweep.store.records import Trial
+from aesweep.store.results import Results
+from aesweep.tasks.choice import task_of
+from aesweep.typesetting import Table
 
 MOST_ROWS = 5000
-STATES = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed", "RUNNING": "unfinished"}
-_LATEX = str.maketrans(
-    {letter: f"\\{letter}" for letter in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "±": r"$\pm$", "\n": " "}
-)
-
-
-def markdown_text(text: str) -> str:
-    """Text that Markdown shows as it is. An underscore inside a word is no markup, and stays readable."""
-    marked = r"[\\`*\[\]<>|&~$#!\r\n]|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(marked, lambda match: f"&#{ord(match[0])};", text)
-
-
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    numeric: list[bool]
-
-    def markdown(self) -> str:
-        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
-        rule = ["---:" if numeric else "---" for numeric in self.numeric]
-        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
-
-    def latex(self) -> str:
-        """It needs the booktabs package."""
-        header, *rows = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.header, *self.rows)
-        )
-        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        lines = [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        return "\n".join([*lines, "\\end{tabular}\n"])
-
-
-def tally(results: Results) -> str:
-    counts = ((results.counts[state], word) for state, word in STATES.items())  # type: ignore[index]
-    return ", ".join(f"{count} {word}" for count, word in counts if count)
-
-
-def digits(values: Iterable[Any]) -> int:
-    """The fewest significant digits, from 4 to 7, that tell the values apart."""
-    distinct = {value for value in values if isinstance(value, float)}
-    return next((n for n in range(4, 7) if len({f"{value:.{n}g}" for value in distinct}) == len(distinct)), 7)
-
-
-def _cell(value: Any, precision: int) -> str:
-    if isinstance(value, float):
-        return (
-            f"{value:.0f}"
-            if value.is_integer() and abs(value) < 1e9
-            else f"{value:#.{precision}g}".rstrip(".")
-        )
-    return "" if value is None else short(value)
-
-
-def figure(trial: Trial, key: str, precision: int = 4) -> str:
-    """A finalist's mean over all its seeds with its interval, or nothing if it lacks the metric."""
-    if key not in trial.scores | trial.test_scores:
-        return ""
-    found = estimate(trial, key)
-    return _cell(found.mean, precision) + (f" ± {_cell(found.margin, 2)}" if found.margin else "")
 
 
 def headline_keys(results: Results) -> list[str]:
@@ -81,15 +17,10 @@ def headline_keys(results: Results) -> list[str]:
     asked = results.folder.ledger.config(winner.number)["evaluation"]["metrics"]
     asked = [key if "/" in key else f"val/{key}" for key in asked]
     ranked = list(dict.fromkeys([*results.goal.keys, "val/mse"]))
-    asked += [] if biases_alone(results) else ["val/noisy_mse"]
+    asked += [] if results.flat_baseline else ["val/noisy_mse"]
     tested = [key.replace("val/", "test/") for key in (*ranked, *asked) if "units" not in key]
     keys = dict.fromkeys([*ranked, *([] if results.finished else asked), *tested])
     return [key for key in keys if key in winner.scores | winner.test_scores]
-
-
-def biases_alone(results: Results) -> dict[str, float]:
-    """For ratings, which have no PCA curve, the errors of user and item biases. Empty for other data."""
-    return {key: curve[0] for key, curve in results.sweep.baselines.items() if len(curve) == 1}
 
 
 def finalists_table(results: Results) -> Table:
@@ -100,17 +31,17 @@ def finalists_table(results: Results) -> Table:
         [
             str(t.number),
             t.settings,
-            str(len(t.finished_members)),
+            str(len(t.finished_replicates)),
             *map(figure, [t] * len(keys), keys, precisions),
         ]
         for t in finalists
     ]
     size, curves = finalists[0].scores.get(CODE_SIZE), results.sweep.baselines
-    if biases := biases_alone(results):
-        rows.append(["", "biases alone", "", *(_cell(biases.get(key), 4) for key in keys)])
+    if flat := results.flat_baseline:
+        rows.append(["", task_of(results).baseline.name, "", *(cell(flat.get(key), 4) for key in keys)])
     elif size and any(size < len(curves.get(key, ())) for key in keys):
-        errors = [_cell(curves[key][int(size)], 4) if key in curves else "" for key in keys]
-        rows.append(["PCA", f"{size:.0f} components", "", *errors])
+        errors = [cell(curves[key][int(size)], 4) if key in curves else "" for key in keys]
+        rows.append([task_of(results).baseline.name, f"{size:.0f} components", "", *errors])
     return Table(["trial", "settings", "seeds", *keys], rows, [False, False, True, *[True] * len(keys)])
 
 
@@ -141,7 +72,7 @@ def trials_table(results: Results) -> Table:
             str(record["trial"]),
             STATES[record["state"]],
             record["cause"] or notes.get(record["trial"], ""),
-            *map(_cell, map(record.get, keys), precisions),
+            *map(cell, map(record.get, keys), precisions),
         ]
         for record in listed
     ]

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from aesweep.config.goal import Goal
 from aesweep.spec import TrialSpec
-from aesweep.store.records import Member, Trial
-from aesweep.training.jobs import HOST_BYTES_PER_WEIGHT, Footprint
+from aesweep.store.records import Replicate, Trial
+from aesweep.trainables.base import HOST_BYTES_PER_WEIGHT, Footprint
 
 CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
 """On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
 GPU_MEMBERS, GPU_BYTES_PER_VALUE = 256, 48
 ROUNDS, EFFICIENT = 3, 8
 Standing = tuple[tuple[bool, float], list[float]]
-"""A trial's handicap and costs. Lower is better."""
+"""A trial's infeasibility and costs. Lower is better."""
 
 
 def share(members: int, workers: int, adaptive: bool) -> int:
@@ -51,7 +51,7 @@ class Entry:
     """A member with training left to do."""
 
     trial: Trial
-    member: Member
+    replicate: Replicate
     spec: TrialSpec
     rungs: list[int]
     limit: int
@@ -64,21 +64,27 @@ class Entry:
 
     @property
     def alive(self) -> bool:
-        member = self.member
-        return not member.finished and not member.cause and (member.fresh or self.trial.state == "RUNNING")
+        replicate = self.replicate
+        return (
+            not replicate.finished
+            and not replicate.cause
+            and (replicate.fresh or self.trial.state == "RUNNING")
+        )
 
     @property
     def at_rung(self) -> bool:
-        return self.member.epoch in self.rungs
+        return self.replicate.epoch in self.rungs
 
     @property
     def ready(self) -> bool:
         """At a rung, a member waits for its trial's other seeds."""
-        return not self.at_rung or self.member.epoch in self.trial.rungs
+        return not self.at_rung or self.replicate.epoch in self.trial.rungs
 
     @property
     def stop(self) -> int:
-        return next((rung for rung in self.rungs if rung > self.member.epoch), self.spec.trainer.max_epochs)
+        return next(
+            (rung for rung in self.rungs if rung > self.replicate.epoch), self.spec.trainer.max_epochs
+        )
 
 
 class Queue:
@@ -95,45 +101,47 @@ class Queue:
         groups: dict[object, list[Entry]] = {}
         for entry in self.entries:
             if entry.alive and entry.ready:
-                groups.setdefault((entry.key, entry.member.epoch, entry.stop, entry.limit), []).append(entry)
+                groups.setdefault((entry.key, entry.replicate.epoch, entry.stop, entry.limit), []).append(
+                    entry
+                )
         return list(groups.values())
 
     def _take(self, cohort: Sequence[Entry]) -> list[Entry]:
         taken = set(cohort)
         for entry in cohort:
             if self._leads(entry):
-                self._records[entry.member.epoch] = self._standing(entry)
+                self._records[entry.replicate.epoch] = self._standing(entry)
         self.entries = [entry for entry in self.entries if entry not in taken]
         return list(cohort)
 
     def take_full(self) -> list[Entry]:
         """The most advanced cohort that should not wait."""
         group = max(
-            filter(self._is_ripe, self._groups()), key=lambda group: group[0].member.epoch, default=[]
+            filter(self._is_ripe, self._groups()), key=lambda group: group[0].replicate.epoch, default=[]
         )
         return self._take(group[: group[0].limit] if group else [])
 
     def _is_ripe(self, group: Sequence[Entry]) -> bool:
         """Full, between rungs, or with its rung's new leader, so that the user has a good model early."""
         first = group[0]
-        between = first.member.epoch > 0 and not first.at_rung
+        between = first.replicate.epoch > 0 and not first.at_rung
         return len(group) >= first.limit or between or any(map(self._leads, group))
 
     def _standing(self, entry: Entry) -> Standing:
-        scores = entry.trial.rungs[entry.member.epoch]
-        return self.goal.handicap(scores), self.goal.costs(scores)
+        scores = entry.trial.rungs[entry.replicate.epoch]
+        return self.goal.infeasibility(scores), self.goal.costs(scores)
 
     def _leads(self, entry: Entry) -> bool:
         """A tie counts, so that the leader's other seeds follow it."""
-        record = self._records.get(entry.member.epoch)
+        record = self._records.get(entry.replicate.epoch)
         return entry.at_rung and (record is None or self._standing(entry) <= record)
 
     def new(self) -> list[Entry]:
-        return [entry for entry in self.entries if not entry.member.epoch]
+        return [entry for entry in self.entries if not entry.replicate.epoch]
 
     def take_new(self) -> list[Entry]:
         """The largest cohort of members that have not begun."""
-        group = max((g for g in self._groups() if not g[0].member.epoch), key=len, default=[])
+        group = max((g for g in self._groups() if not g[0].replicate.epoch), key=len, default=[])
         return self._take(group[: group[0].limit] if group else [])
 
     def take_any(self, free_workers: int) -> list[Entry]:
@@ -142,7 +150,7 @@ class Queue:
         groups = self._groups()
         if not groups:
             return []
-        group = min(groups, key=lambda group: group[0].member.epoch)
+        group = min(groups, key=lambda group: group[0].replicate.epoch)
         pieces = max(
             math.ceil(len(group) / group[0].limit), free_workers * len(group) // sum(map(len, groups))
         )

@@ -7,20 +7,25 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from typing import Any
 
-from aesweep.config.goal import Scores
 from aesweep.config.plan import Plan
 from aesweep.config.space import Choice
 from aesweep.data.dataset import Dataset
 from aesweep.errors import AesweepError, ConfigError
+from aesweep.evaluation.jobs import Baselines
+from aesweep.jobs import Job
 from aesweep.launchers.base import JobFailed, Launcher, WorkerLost
+from aesweep.metrics import Scores
 from aesweep.search.cohorts import Entry, capacity, share
 from aesweep.search.progress import Progress
 from aesweep.search.proposer import Proposer
 from aesweep.search.trials import LOSSES, Trials
 from aesweep.spec import TrialSpec
 from aesweep.store.folder import SweepFolder
-from aesweep.store.records import Member, Trial
-from aesweep.training.jobs import Baselines, Footprint, Job, Segment, Test
+from aesweep.store.records import Replicate, Trial
+from aesweep.store.results import Results
+from aesweep.tasks.choice import task_of
+from aesweep.trainables.base import Footprint
+from aesweep.trainables.jobs import Segment, Test
 
 LOOKAHEAD = 4
 """How many cohorts' worth of new trials may be asked for in search of enough of one structure."""
@@ -52,8 +57,10 @@ class Coordinator:
         if not self.sweep.baselines:
             specs, features = self.plan.sample_specs, self.dataset.domain.features
             units = max(spec.model.units(features) for spec in specs)
+            function = task_of(Results(self.folder)).baseline.function
             self._chore(
-                Baselines(self.dataset.folder, units, specs[0].evaluation.noise_factor), self._baselined
+                Baselines(self.dataset.folder, units, specs[0].evaluation.noise_factor, function),
+                self._baselined,
             )
         self._work()
         self.searching = False
@@ -109,7 +116,7 @@ class Coordinator:
     def _stop_if_hopeless(self) -> None:
         """Stop once several trials have failed, none has trained, and every model has had its chance."""
         trials = self.trials.all
-        if any(trial.state != "FAIL" and trial.members[0].epoch for trial in trials):
+        if any(trial.state != "FAIL" and trial.replicates[0].epoch for trial in trials):
             return
         failed = [trial for trial in trials if trial.state == "FAIL"]
         untried = any(
@@ -127,7 +134,7 @@ class Coordinator:
             self.dataset.folder,
             [entry.spec for entry in cohort],
             checkpoints,
-            start=cohort[0].member.epoch,
+            start=cohort[0].replicate.epoch,
             stop=min(entry.stop for entry in cohort),
             seconds=self.plan.launcher.segment_seconds,
             files=self.folder.path / "callbacks" / f"trial{cohort[0].trial.number}-seed{cohort[0].spec.seed}",
@@ -174,27 +181,27 @@ class Coordinator:
         ]
         self.progress.finals(len(finalists), self.plan.confirm_seeds)
         for trial in finalists:
-            repeats = range(len(trial.members), len(trial.searched) + self.plan.confirm_seeds)
-            if fresh := [Member(trial.members[0].seed + repeat, fresh=True) for repeat in repeats]:
+            repeats = range(len(trial.replicates), len(trial.searched) + self.plan.confirm_seeds)
+            if fresh := [Replicate(trial.replicates[0].seed + repeat, fresh=True) for repeat in repeats]:
                 with self.trials.changing([trial]):
-                    trial.members += fresh
+                    trial.replicates += fresh
                 self.trials.enqueue(trial, fresh, self.trials.spec(trial))
         self._work()
         ranked = [finalists[n] for n in goal.leaders([t.confirmed_scores for t in finalists], len(finalists))]
-        ranked.sort(key=lambda trial: any(member.cause for member in trial.members))
+        ranked.sort(key=lambda trial: any(replicate.cause for replicate in trial.replicates))
         for trial in ranked:
-            if members := [member for member in trial.finished_members if not member.test]:
-                weights = [self.folder.load(trial, member).weights for member in members]
+            if replicates := [replicate for replicate in trial.finished_replicates if not replicate.test]:
+                weights = [self.folder.load(trial, replicate).weights for replicate in replicates]
                 job = Test(self.dataset.folder, self.trials.spec(trial), weights)
-                self._chore(job, partial(self._tested, trial, members))
+                self._chore(job, partial(self._tested, trial, replicates))
         self._work()
         with self.trials.changing():
             self.sweep.finalists = [trial.number for trial in ranked]
 
-    def _tested(self, trial: Trial, members: list[Member], scores: list[Scores]) -> None:
+    def _tested(self, trial: Trial, replicates: list[Replicate], scores: list[Scores]) -> None:
         with self.trials.changing([trial]):
-            for member, own in zip(members, scores, strict=True):
-                member.test = {key: value for key, value in own.items() if math.isfinite(value)}
+            for replicate, own in zip(replicates, scores, strict=True):
+                replicate.test = {key: value for key, value in own.items() if math.isfinite(value)}
 
 
 def _all_failed(failed: list[Trial]) -> AesweepError:

@@ -7,16 +7,16 @@ from typing import Any
 
 from aesweep.data.tables import writing
 from aesweep.errors import AesweepError
-from aesweep.inference.packaging import package
+from aesweep.inference.packaging import Packaging
+from aesweep.jobs import Job
 from aesweep.launchers.base import JobFailed, Launcher, WorkerLost
 from aesweep.launchers.local import LocalLauncher
-from aesweep.report.looks import Submit
+from aesweep.report.inspections import Submit
 from aesweep.report.page import Report
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
 from aesweep.tracking.summary_run import publish, publish_report
 from aesweep.tracking.tracker import Tracker
-from aesweep.training.jobs import Job
 
 
 def write_table(folder: SweepFolder, tracker: Tracker) -> Results:
@@ -49,14 +49,14 @@ def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher, upload_rat
     """The idle workers calibrate the winner and draw the figures, while this process writes to MLflow."""
     results, submit = Results(folder), _on_this_machine(launcher)
     with ThreadPool(1) as pool:  # Unlike an executor's, its thread does not hold up Ctrl-C.
-        packaging = pool.apply_async(package, (results, lambda job: submit(job).result()))
+        packaging = pool.apply_async(Packaging(results).bundle, (lambda job: submit(job).result(),))
         report = Report(results, submit)
         write_table(folder, tracker)
         try:
             packaging.get()
         except (JobFailed, WorkerLost) as error:
             report.write()
-            raise AesweepError(f"Calibrating the winner failed. The trials are kept.\n{error}") from None
+            raise AesweepError(f"Fitting the winner's extras failed. The trials are kept.\n{error}") from None
     tracker.with_runs(lambda runs: publish(runs, results, upload_ratings, tracker.say))
     report.write()
     tracker.with_runs(lambda runs: publish_report(runs, results))

@@ -33,7 +33,6 @@ class Halving:
         return sorted({round(share) for share in shares if share >= least}) if self.enabled else []
 
     def arrive(self, trial: Trial, epoch: int) -> None:
-        trial.rungs[epoch] = trial.scores
         self.arrivals[epoch].append(trial)
 
     def losers(self, epoch: int, waiting: Sequence[Trial]) -> list[Trial]:

@@ -37,7 +37,7 @@ class Progress:
             return
         self.shown, plan = time.monotonic(), self.plan
         epochs = plan.sample_specs[0].trainer.max_epochs
-        work = sum(min(1, t.members[0].epoch / epochs) if t.state == "RUNNING" else 1 for t in trials)
+        work = sum(min(1, t.replicates[0].epoch / epochs) if t.state == "RUNNING" else 1 for t in trials)
         self.first = self.first or (work, seconds)
         left = [plan.sweep.timeout - seconds] if plan.sweep.timeout else []
         if work > self.first[0]:

@@ -15,10 +15,10 @@ from optuna import samplers
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from aesweep.config.goal import Scores
 from aesweep.config.plan import Plan
 from aesweep.config.space import Point
 from aesweep.errors import ConfigError
+from aesweep.metrics import Scores
 from aesweep.parts import build
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import set_generation
@@ -71,7 +71,6 @@ class Proposer:
     """Never proposes a point twice."""
 
     def __init__(self, plan: Plan, trials: Sequence[Trial]) -> None:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.plan, self.space, self.seed = plan, plan.space, plan.sample_specs[0].seed
         self.distributions = {key: distribution(each) for key, each in self.space.dimensions.items()}
         self.seen = {_identify(trial.point) for trial in trials}

@@ -3,40 +3,39 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from copy import copy
 
 from aesweep.config.plan import OWN_CODE, Plan
 from aesweep.data.dataset import Dataset
 from aesweep.data.source import DECODING, prepare
 from aesweep.errors import AesweepError, ConfigError
-from aesweep.store.folder import DATA_CACHE, SweepFolder, sweep_names
+from aesweep.parts import TARGET
+from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Sweep
+from aesweep.store.storage import Storage
 
 
-def resumed(plan: Plan) -> tuple[Plan, Dataset]:
+def resumed(plan: Plan, storage: Storage) -> tuple[Plan, Dataset]:
     """The plan and its data, with the name, default objectives and decoding of any sweep it continues."""
-    if (folder := SweepFolder(plan.name)).exists:
-        return _as_begun(plan, folder.ledger.sweep())
+    if (folder := SweepFolder(plan.name, storage)).exists:
+        return _as_begun(plan, folder)
     # An unnamed sweep is named after its settings, which another release may have written otherwise.
-    for name in sweep_names() if plan.config["name"] is None else ():
+    for name in storage.sweep_names() if plan.config["name"] is None else ():
         with contextlib.suppress(AesweepError):
-            if re.search(r"-[0-9a-f]{6}$", name) and _is_alike(
-                plan, sweep := SweepFolder(name).ledger.sweep()
-            ):
-                again, dataset = _as_begun(plan, sweep)
-                refuse_changes(SweepFolder(name), again, dataset)
+            folder = SweepFolder(name, storage)
+            if re.search(r"-[0-9a-f]{6}$", name) and not any(_changes(folder.ledger.sweep(), plan)):
+                again, dataset = _as_begun(plan, folder)
+                refuse_changes(folder, again, dataset)
                 return again, dataset
-    return plan, prepare(plan.source, DATA_CACHE)
+    return plan, prepare(plan.located_source, storage.data_cache)
 
 
-def _is_alike(plan: Plan, sweep: Sweep) -> bool:
-    return not any(_changes(sweep, plan))
-
-
-def _as_begun(plan: Plan, sweep: Sweep) -> tuple[Plan, Dataset]:
-    if plan.goal.objectives != sweep.goal.objectives:
-        plan = Plan(plan.request, sweep.goal.objectives)
+def _as_begun(plan: Plan, folder: SweepFolder) -> tuple[Plan, Dataset]:
+    sweep = folder.ledger.sweep()
+    same = plan.goal.objectives == sweep.goal.objectives
+    plan = copy(plan) if same else Plan(plan.request, plan.metrics_with, sweep.goal.objectives)
     plan.name = sweep.name
-    return plan, prepare(plan.source, DATA_CACHE, sweep.decoding)
+    return plan, prepare(plan.located_source, folder.storage.data_cache, sweep.decoding)
 
 
 def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
@@ -47,7 +46,8 @@ def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
         | sweep.dimensions.keys()
         | plan.space.dimensions.keys()
     )
-    keys |= {key for key in before.keys() ^ now.keys() if key.count(".") > 1 or key.endswith(")")}
+    keys |= {key for key in before.keys() ^ now.keys() if key.count(".") > 1 or key.endswith((")", TARGET))}
+    keys |= {"task"}
     for key in sorted(keys):
         if before.get(key) != now.get(key):
             advice = ", so the weights may not fit it" * (key == OWN_CODE)
@@ -57,7 +57,10 @@ def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
 def refuse_changes(folder: SweepFolder, plan: Plan, dataset: Dataset) -> None:
     sweep = folder.ledger.sweep()
     changes = list(_changes(sweep, plan))
-    if sweep.fingerprint != dataset.fingerprint or folder.domain().bounded != dataset.domain.bounded:
+    if (
+        sweep.fingerprint != dataset.fingerprint
+        or folder.data_card()[0].domain.bounded != dataset.domain.bounded
+    ):
         changes.append(
             f"data: was {sweep.data_name} (fingerprint {sweep.fingerprint}), is now "
             f"{dataset.description.name} (fingerprint {dataset.fingerprint})"

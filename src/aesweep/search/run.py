@@ -16,23 +16,28 @@ from aesweep.search.coordinator import Coordinator
 from aesweep.search.finish import finish, write_table
 from aesweep.search.progress import Progress
 from aesweep.search.proposer import make_sampler
+from aesweep.search.pruners import make_pruner
 from aesweep.search.resuming import refuse_changes, resumed
-from aesweep.store.folder import LEDGER, SweepFolder
+from aesweep.store.folder import SweepFolder
 from aesweep.store.ledger import Ledger
 from aesweep.store.records import Sweep
 from aesweep.store.results import Results
+from aesweep.store.storage import LEDGER, Storage
+from aesweep.tracking.mlflow_store import library_settings
 from aesweep.tracking.tracker import Tracker
-from aesweep.training.jobs import Check
+from aesweep.trainables.jobs import Check
 
 LOCK_SECONDS = 2
 """`aesweep status` holds the lock for an instant to see whether a sweep runs."""
 
 
-def run(plan: Plan, quiet: bool = False) -> Results:
+@library_settings()
+def run(plan: Plan, storage: Storage, quiet: bool = False) -> Results:
     make_sampler(plan, 0)
+    make_pruner(plan, [])
     with _storage_errors(), ExitStack() as stack:
-        plan, dataset = resumed(plan)
-        stack.enter_context(_exclusively(folder := SweepFolder(plan.name)))
+        plan, dataset = resumed(plan, storage)
+        stack.enter_context(_exclusively(folder := SweepFolder(plan.name, storage)))
         if folder.exists:
             refuse_changes(folder, plan, dataset)
         progress = stack.enter_context(closing(Progress(plan, quiet)))
@@ -87,6 +92,7 @@ def _open(folder: SweepFolder, plan: Plan, dataset: Dataset) -> int:
         data=dataset.folder.name,
         data_name=dataset.description.name,
         fingerprint=dataset.fingerprint,
+        task=plan.task,
         decoding=DECODING,
     )
     if not folder.exists:

@@ -8,49 +8,45 @@ from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from aesweep import own_code
-from aesweep.data.dataset import Array, Dataset
+from aesweep.data.dataset import Array, Arrays, Dataset
 from aesweep.errors import AesweepError, DataError, suggest
 from aesweep.files import PARTIAL, atomic
-from aesweep.spec import Domain
+from aesweep.store import migrations
+from aesweep.store.cards import FORMAT, DataCard
 from aesweep.store.ledger import Ledger
-from aesweep.store.records import Member, Trial
-from aesweep.training.jobs import Checkpoint
+from aesweep.store.records import Replicate, Trial
+from aesweep.store.storage import LEDGER, Storage
+from aesweep.trainables.base import Checkpoint
 
-OUTPUTS = Path("outputs")
-DATA_CACHE = OUTPUTS / ".data"
-LEDGER = "sweep.db"
 WEIGHTS_FORMAT = "1"
 _GROUPS = ("weights", "optimizer", "best")
-
-
-def sweep_names() -> list[str]:
-    """The sweeps in the working folder, the most recently changed last."""
-    ledgers = sorted(OUTPUTS.glob(f"*/{LEDGER}"), key=lambda path: path.stat().st_mtime)
-    return [path.parent.name for path in ledgers]
 
 
 class SweepFolder:
     """Nothing stored here holds an absolute path, so the working folder can be moved."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.path = (OUTPUTS / name).absolute()
+    def __init__(self, name: str, storage: Storage | None = None) -> None:
+        self.name, self.storage = name, storage or Storage()
+        self.path = self.storage.outputs / name
         self.lock = FileLock(self.path / ".lock", thread_local=False)
         self.study = self.path / "optuna.db"
         self.table = self.path / "trials.csv"
         self.report = self.path / "report.html"
-        self.data_card = self.path / "data.json"
         self.code = self.path / "own-code"
 
     @classmethod
-    def existing(cls, name: str) -> SweepFolder:
-        if name not in (names := sweep_names()):
-            raise AesweepError(f"There is no sweep '{name}' in {OUTPUTS.absolute()}. {suggest(name, names)}")
-        return cls(name)
+    def existing(cls, name: str, storage: Storage | None = None) -> SweepFolder:
+        folder = cls(name, storage)
+        if name not in (names := folder.storage.sweep_names()):
+            raise AesweepError(
+                f"There is no sweep '{name}' in {folder.storage.outputs}. {suggest(name, names)}"
+            )
+        return folder
 
     @property
     def exists(self) -> bool:
@@ -69,20 +65,38 @@ class SweepFolder:
         except OSError:  # Nothing can run in a folder that cannot be written.
             return False
 
+    @property
+    def dataset_path(self) -> Path:
+        return self.storage.data_cache / self.ledger.sweep().data
+
     def dataset(self) -> Dataset:
         """The prepared data that the sweep trained on."""
-        folder = self.path.parent / DATA_CACHE.name / self.ledger.sweep().data
-        if not folder.exists():
+        if not (folder := self.dataset_path).exists():
             raise DataError(f"The decoded data is gone from {folder.parent}. Run the sweep's command again.")
         return Dataset(folder)
 
     def describe_data(self, dataset: Dataset) -> None:
-        """Keep what using a model needs to know of its data, which outlives the cache."""
-        with atomic(self.data_card) as partial:
-            partial.write_text(json.dumps({"domain": asdict(dataset.domain), **asdict(dataset.description)}))
+        if arrays := dataset.arrays:
+            with atomic(self.path / "data.safetensors") as partial:
+                partial.write_bytes(save(arrays))
+        with atomic(self.path / "data.json") as partial:
+            partial.write_text(
+                json.dumps({"format": FORMAT, **asdict(DataCard(dataset.description, dataset.domain))})
+            )
 
-    def domain(self) -> Domain:
-        return Domain(**json.loads(self.data_card.read_bytes())["domain"])
+    def data_card(self) -> tuple[DataCard, Arrays]:
+        """With the arrays that every model of this data keeps."""
+        card, path = json.loads((self.path / "data.json").read_bytes()), self.path / "data.safetensors"
+        card, arrays = (
+            (card, load_file(path) if path.exists() else {})
+            if "format" in card
+            else migrations.data_card(card)
+        )
+        return TypeAdapter(DataCard).validate_python(card), arrays
+
+    @property
+    def sources(self) -> own_code.Sources:
+        return own_code.read(self.code)
 
     def keep_code(self, sources: own_code.Sources) -> None:
         shutil.rmtree(self.code, ignore_errors=True)
@@ -101,19 +115,19 @@ class SweepFolder:
                 partial, compress_level=1
             )
 
-    def checkpoint(self, trial: Trial, member: Member) -> Path:
+    def checkpoint(self, trial: Trial, replicate: Replicate) -> Path:
         """Each epoch has its own name, so the file that the ledger points to is never overwritten."""
-        stage = "final" if member.finished else f"epoch{member.epoch}"
-        return self.path / "checkpoints" / f"trial{trial.number}-seed{member.seed}-{stage}.safetensors"
+        stage = "final" if replicate.finished else f"epoch{replicate.epoch}"
+        return self.path / "checkpoints" / f"trial{trial.number}-seed{replicate.seed}-{stage}.safetensors"
 
-    def save(self, trial: Trial, member: Member, checkpoint: Checkpoint) -> None:
+    def save(self, trial: Trial, replicate: Replicate, checkpoint: Checkpoint) -> None:
         arrays = {f"{group}/{k}": v for group in _GROUPS for k, v in getattr(checkpoint, group).items()}
         metadata = {"format": WEIGHTS_FORMAT, "best_scores": json.dumps(checkpoint.best_scores)}
-        with atomic(self.checkpoint(trial, member)) as partial:
+        with atomic(self.checkpoint(trial, replicate)) as partial:
             partial.write_bytes(save(arrays, metadata))
 
-    def load(self, trial: Trial, member: Member) -> Checkpoint:
-        path = self.checkpoint(trial, member)
+    def load(self, trial: Trial, replicate: Replicate) -> Checkpoint:
+        path = self.checkpoint(trial, replicate)
         try:
             with safe_open(path, "numpy") as file:
                 checkpoint = Checkpoint({}, best_scores=json.loads(file.metadata()["best_scores"]))
@@ -127,7 +141,7 @@ class SweepFolder:
     def kept_checkpoints(self, trial: Trial) -> set[Path]:
         """Pruned and failed trials keep none."""
         alive = trial.state in ("RUNNING", "COMPLETE")
-        return {self.checkpoint(trial, m) for m in trial.members if alive and m.epoch and not m.cause}
+        return {self.checkpoint(trial, m) for m in trial.replicates if alive and m.epoch and not m.cause}
 
     def tidy(self, trials: Collection[Trial]) -> None:
         """Remove what a crash left behind."""

@@ -5,15 +5,17 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from aesweep.config.compose import Config
-from aesweep.config.goal import Scores
 from aesweep.errors import AesweepError
 from aesweep.files import atomic
+from aesweep.metrics import Scores
+from aesweep.store.migrations import LEDGER_METRICS
 from aesweep.store.records import Sweep, Trial, mean_scores
 
 FORMAT = 1
@@ -85,7 +87,8 @@ class Ledger:
             for trial in trials:
                 trial.revision += 1
                 db.execute(
-                    "REPLACE INTO trials VALUES (?, ?)", [trial.number, _TRIAL.dump_json(trial).decode()]
+                    "REPLACE INTO trials VALUES (?, ?)",
+                    [trial.number, _TRIAL.dump_json(trial, by_alias=True).decode()],
                 )
             for number, config in (configs or {}).items():
                 db.execute("REPLACE INTO configs VALUES (?, ?)", [number, json.dumps(config)])
@@ -95,7 +98,9 @@ class Ledger:
 
     def sweep(self) -> Sweep:
         with self._reading():
-            return _SWEEP.validate_json(self._read("SELECT record FROM sweep")[0][0])
+            sweep = _SWEEP.validate_json(self._read("SELECT record FROM sweep")[0][0])
+        sweep.goal = replace(sweep.goal, metrics=sweep.goal.metrics or LEDGER_METRICS)
+        return sweep
 
     def trials(self) -> list[Trial]:
         """All of them, so that a trial's number is its index."""
@@ -113,9 +118,14 @@ class Ledger:
 
     def curve(self, trial: Trial, after: int = 0) -> list[Scores]:
         """The mean scores over the search's seeds, for each epoch that none of them has yet to train."""
-        members = trial.searched
-        waiting = [member.epoch for member in members if not member.finished and trial.state == "RUNNING"]
-        last, seeds = min(waiting, default=max(m.epoch for m in members)), {member.seed for member in members}
+        replicates = trial.searched
+        waiting = [
+            replicate.epoch for replicate in replicates if not replicate.finished and trial.state == "RUNNING"
+        ]
+        last, seeds = (
+            min(waiting, default=max(m.epoch for m in replicates)),
+            {replicate.seed for replicate in replicates},
+        )
         query = "SELECT epoch, seed, scores FROM curves WHERE number = ? AND epoch > ? AND epoch <= ?"
         by_epoch: dict[int, list[Scores]] = {}
         for epoch, seed, scores in self._read(query, trial.number, after, last):

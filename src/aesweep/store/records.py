@@ -4,10 +4,13 @@ import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from aesweep.config.goal import Goal, Scores
+from pydantic import Field
+
+from aesweep.config.goal import Goal
 from aesweep.config.space import Dimension, Point
+from aesweep.metrics import Scores
 
 State = Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]
 
@@ -21,7 +24,7 @@ def mean_scores(scores: Sequence[Scores]) -> Scores:
 
 
 @dataclass
-class Member:
+class Replicate:
     """One trial's configuration under one seed."""
 
     seed: int
@@ -40,7 +43,7 @@ class Trial:
     number: int
     point: Point
     family: str
-    members: list[Member]
+    replicates: Annotated[list[Replicate], Field(alias="members")]
     started: float
     state: State = "RUNNING"
     ended: float | None = None
@@ -52,26 +55,26 @@ class Trial:
     """Counts the changes, so that MLflow's copy can be told to be behind."""
 
     @property
-    def searched(self) -> list[Member]:
-        return [member for member in self.members if not member.fresh]
+    def searched(self) -> list[Replicate]:
+        return [replicate for replicate in self.replicates if not replicate.fresh]
 
     @property
     def scores(self) -> Scores:
         """What the search sees: the mean over its seeds."""
-        return mean_scores([member.scores for member in self.searched if member.scores])
+        return mean_scores([replicate.scores for replicate in self.searched if replicate.scores])
 
     @property
-    def finished_members(self) -> list[Member]:
-        return [member for member in self.members if member.finished]
+    def finished_replicates(self) -> list[Replicate]:
+        return [replicate for replicate in self.replicates if replicate.finished]
 
     @property
     def confirmed_scores(self) -> Scores:
         """The mean over every seed, fresh ones included."""
-        return mean_scores([member.scores for member in self.finished_members])
+        return mean_scores([replicate.scores for replicate in self.finished_replicates])
 
     @property
     def test_scores(self) -> Scores:
-        return mean_scores([member.test for member in self.members if member.test])
+        return mean_scores([replicate.test for replicate in self.replicates if replicate.test])
 
     @property
     def short_cause(self) -> str:
@@ -84,7 +87,7 @@ class Trial:
         return " ".join(values) or self.family
 
 
-def short(value: Any) -> str:
+def short(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3g}"
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
@@ -110,6 +113,8 @@ class Sweep:
     """PCA's error by metric and number of components. With none it is the mean input's."""
     finalists: list[int] = field(default_factory=list)
     """The winner first. Empty until the sweep has finished."""
+    task: str | None = None
+    """The user's own, if the config names one."""
     decoding: int = 1
     """The `DECODING` under which it began."""
     revision: int = 0

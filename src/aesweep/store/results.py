@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from aesweep.config.goal import Scores
-from aesweep.metrics import CODE_SIZE, cost
+from aesweep.metrics import CODE_SIZE, Scores
+from aesweep.store.cards import DataCard
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import State, Trial
 
@@ -42,7 +42,7 @@ class Estimate:
 
 def estimate(trial: Trial, key: str) -> Estimate:
     """A complete trial's `val/` or `test/` metric over all its seeds."""
-    seeds = (member.scores | member.test for member in trial.finished_members)
+    seeds = (replicate.scores | replicate.test for replicate in trial.finished_replicates)
     return Estimate.of([scores[key] for scores in seeds if key in scores])
 
 
@@ -53,6 +53,15 @@ class Results:
         self.goal = self.sweep.goal
         self.complete = [trial for trial in self.trials if trial.state == "COMPLETE"]
         self.counts: Counter[State] = Counter(trial.state for trial in self.trials)
+
+    @cached_property
+    def data(self) -> DataCard:
+        return self.folder.data_card()[0]
+
+    @property
+    def flat_baseline(self) -> Scores:
+        """The errors of a baseline that has no code size, as PCA has. Empty otherwise."""
+        return {key: curve[0] for key, curve in self.sweep.baselines.items() if len(curve) == 1}
 
     @property
     def finished(self) -> bool:
@@ -103,14 +112,16 @@ class Results:
                 "sweep.objectives to what tells them apart."
             )
         winner, second = self.finalists[:2]
-        others = {member.seed: member.scores for member in second.finished_members}
-        pairs = [(m.scores, others[m.seed]) for m in winner.finished_members if m.seed in others]
+        others = {replicate.seed: replicate.scores for replicate in second.finished_replicates}
+        pairs = [(m.scores, others[m.seed]) for m in winner.finished_replicates if m.seed in others]
         if len(pairs) < 2:
             return (
                 f"Its lead over trial {second.number} rests on one seed; sweep.confirm_seeds=3 would test it."
             )
         for key in self.goal.objectives:
-            lead = Estimate.of([cost(key, theirs[key]) - cost(key, ours[key]) for ours, theirs in pairs])
+            lead = Estimate.of(
+                [self.goal.describe(key).cost(theirs[key] - ours[key]) for ours, theirs in pairs]
+            )
             if lead.mean > (lead.margin or 0):
                 return f"It beats trial {second.number} on {key} over {len(pairs)} seeds (paired t-test, 5%)."
         return f"Over {len(pairs)} seeds it is not distinguishable from the runner-up, trial {second.number}."
@@ -120,7 +131,7 @@ class Results:
         run_ids, rows = self.folder.ledger.run_ids(), []
         for trial in self.trials:
             scores = {key: value for key, value in trial.scores.items() if "/" in key or key == "epoch"}
-            seeds = [member.scores for member in trial.searched if member.scores]
+            seeds = [replicate.scores for replicate in trial.searched if replicate.scores]
             spread = {
                 f"{key}_std": statistics.stdev(each[key] for each in seeds)
                 for key in scores

@@ -28,7 +28,6 @@ def check_address(url: str, key: str) -> None:
         raise ConfigError(f"{key} needs the module {error.name}. Install {package} with pip.") from None
     if "@" in (address.host or ""):
         raise ConfigError(f"{key} has an @ in its password. Write that as %40.")
-    os.environ.setdefault("PGCONNECT_TIMEOUT", "10")  # A host that is silent would be given minutes.
 
 
 def without_credentials(text: str, url: str) -> str:

@@ -19,7 +19,7 @@ from aesweep.config.compose import flatten
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_store import is_embedded, open_experiment, tracking_uri
+from aesweep.tracking.mlflow_store import open_experiment, tracking_uri
 from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags
 from aesweep.tracking.mlflow_writers import EmbeddedWriter, Writer
 
@@ -60,10 +60,10 @@ class _Copy:
 class MlflowRuns:
     def __init__(self, folder: SweepFolder) -> None:
         self.folder, self.ledger, self.sweep = folder, folder.ledger, folder.ledger.sweep()
-        self.client = MlflowClient(tracking_uri())
-        experiment = open_experiment(self.client, folder.name)
+        self.client = MlflowClient(tracking_uri(folder.storage))
+        experiment = open_experiment(self.client, folder.name, folder.storage)
         self.experiment = str(experiment.experiment_id)
-        self.writer = (EmbeddedWriter if is_embedded() else Writer)(self.client, experiment)
+        self.writer = (Writer if folder.storage.tracking_uri else EmbeddedWriter)(self.client, experiment)
         self.copies = {int(run.data.tags["trial"]): _Copy.of(run) for run in self._runs()}
         self.ledger.add_run_ids({number: copy.id for number, copy in self.copies.items()})
         self.new_ids: dict[int, str] = {}

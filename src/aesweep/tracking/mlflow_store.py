@@ -1,9 +1,9 @@
 """Finding MLflow's store: the user's server, or a database in the working folder that survives a move."""
 
-import logging
-import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -11,9 +11,11 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import DatabaseError, OperationalError
 
+from aesweep.environment import default_variables, quiet_loggers
 from aesweep.errors import ConfigError
 from aesweep.files import atomic
-from aesweep.store.folder import OUTPUTS
+from aesweep.store.storage import Storage
+from aesweep.tracking import VARIABLES
 from aesweep.tracking import mlflow_internals as internals
 from aesweep.tracking.addresses import check_address, without_credentials
 from aesweep.tracking.optuna_study import sqlite_url
@@ -21,28 +23,23 @@ from aesweep.tracking.optuna_study import sqlite_url
 HOME_TAG = "aesweep.artifact_root"
 
 
-def artifact_root() -> str:
-    return Path("mlruns").absolute().as_posix()
+@contextmanager
+def library_settings() -> Iterator[None]:
+    """Around every use of MLflow and Optuna. The caller's own settings are back afterwards."""
+    with default_variables(VARIABLES), quiet_loggers("mlflow", "alembic", "urllib3", "optuna"):
+        yield
 
 
-def is_embedded() -> bool:
-    return not os.environ.get("MLFLOW_TRACKING_URI")
+def artifact_root(storage: Storage) -> str:
+    return (storage.root / "mlruns").as_posix()
 
 
-def tracking_uri() -> str:
+def tracking_uri(storage: Storage) -> str:
     """The store's URI, with the embedded one created and its paths brought up to date.
 
     A store that can never work is a `ConfigError`.
     """
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    logging.getLogger("alembic").setLevel(logging.ERROR)
-    if not is_embedded():
-        # A sweep catches up later, so it need not wait minutes for a server that is down.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        logging.getLogger("urllib3").setLevel(logging.ERROR)
-        uri = os.environ["MLFLOW_TRACKING_URI"]
+    if uri := storage.tracking_uri:
         if internals.is_database(uri):
             check_address(uri, "MLFLOW_TRACKING_URI")
             _require_schema(uri)
@@ -52,14 +49,14 @@ def tracking_uri() -> str:
             reason = without_credentials(error.message, uri)
             raise ConfigError(f"MLflow cannot use MLFLOW_TRACKING_URI: {reason}") from None
         return uri
-    database = Path("mlflow.db").absolute()
-    with FileLock(OUTPUTS / ".mlflow.lock"):
+    database = storage.root / "mlflow.db"
+    with FileLock(storage.outputs / ".mlflow.lock"):
         if not database.exists():
             with atomic(database) as partial:  # A schema that is half made cannot be opened or finished.
                 internals.create_schema(sqlite_url(partial))
         _require_schema(sqlite_url(database))
         MlflowClient(sqlite_url(database))  # The first client adds the default experiment.
-        internals.move_artifacts(database, artifact_root(), HOME_TAG)
+        internals.move_artifacts(database, artifact_root(storage), HOME_TAG)
     return sqlite_url(database)
 
 
@@ -81,13 +78,14 @@ def _require_schema(uri: str) -> None:
         )
 
 
-def open_experiment(client: MlflowClient, name: str) -> Experiment:
+def open_experiment(client: MlflowClient, name: str, storage: Storage) -> Experiment:
     """The sweep's experiment, created or taken out of the bin as needed."""
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        tags |= {HOME_TAG: artifact_root()} if is_embedded() else {}
-        return client.get_experiment(client.create_experiment(name, tags=tags))
+        location = None if storage.tracking_uri else f"{artifact_root(storage)}/{uuid.uuid4().hex[:8]}"
+        tags |= {HOME_TAG: artifact_root(storage)} if location else {}
+        return client.get_experiment(client.create_experiment(name, location, tags))
     if experiment.lifecycle_stage != "active":
         client.restore_experiment(experiment.experiment_id)
     return experiment

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
-from aesweep.config.goal import Scores
+from aesweep.metrics import Scores
 from aesweep.store.records import short
 
 LONGEST_VALUE, LONGEST_NAME = 5000, 240

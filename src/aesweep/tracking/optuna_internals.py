@@ -22,10 +22,24 @@ def add_trials(storage: RDBStorage, study_id: int, trials: Iterable[FrozenTrial]
         session.add_all(_row(trial, study_id) for trial in trials)
 
 
+def add_curve(storage: RDBStorage, trial_id: int, trial: FrozenTrial) -> None:
+    """Replace a stored trial's intermediate values, in one transaction."""
+    with Session(storage.engine) as session, session.begin():
+        session.query(models.TrialIntermediateValueModel).filter_by(trial_id=trial_id).delete()
+        session.add_all(_curve(trial, trial_id=trial_id))
+
+
+def _curve(trial: FrozenTrial, **owner: int) -> list[models.TrialIntermediateValueModel]:
+    row = models.TrialIntermediateValueModel
+    stored = {step: row.intermediate_value_to_stored_repr(v) for step, v in trial.intermediate_values.items()}
+    return [
+        row(step=step, intermediate_value=v, intermediate_value_type=kind, **owner)
+        for step, (v, kind) in stored.items()
+    ]
+
+
 def _row(trial: FrozenTrial, study_id: int) -> models.TrialModel:
     values = enumerate(map(models.TrialValueModel.value_to_stored_repr, trial.values or ()))
-    stored = models.TrialIntermediateValueModel.intermediate_value_to_stored_repr
-    curve = ((step, *stored(value)) for step, value in trial.intermediate_values.items())
     return models.TrialModel(
         study_id=study_id,
         number=trial.number,
@@ -33,10 +47,7 @@ def _row(trial: FrozenTrial, study_id: int) -> models.TrialModel:
         datetime_start=trial.datetime_start,
         datetime_complete=trial.datetime_complete,
         values=[models.TrialValueModel(objective=n, value=v, value_type=kind) for n, (v, kind) in values],
-        intermediate_values=[
-            models.TrialIntermediateValueModel(step=step, intermediate_value=v, intermediate_value_type=kind)
-            for step, v, kind in curve
-        ],
+        intermediate_values=_curve(trial),
         params=[
             models.TrialParamModel(
                 param_name=key,

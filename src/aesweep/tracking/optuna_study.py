@@ -13,14 +13,14 @@ from optuna import distributions
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from aesweep.config.goal import Goal, Scores
+from aesweep.config.goal import Goal
 from aesweep.config.space import Choice, Dimension, Interval
 from aesweep.errors import AesweepError
 from aesweep.files import atomic
-from aesweep.metrics import describe
+from aesweep.metrics import Scores
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
-from aesweep.tracking.optuna_internals import add_trials
+from aesweep.tracking.optuna_internals import add_curve, add_trials
 
 
 def encode(value: Any) -> Any:
@@ -46,7 +46,7 @@ def distribution(dimension: Dimension) -> BaseDistribution:
 
 
 def directions(goal: Goal) -> list[Literal["minimize", "maximize"]]:
-    return ["maximize" if describe(key).maximize else "minimize" for key in goal.objectives]
+    return ["maximize" if goal.describe(key).maximize else "minimize" for key in goal.objectives]
 
 
 def frozen(
@@ -106,6 +106,11 @@ class StoredStudy:
         scores = trial.scores if trial.state in ("COMPLETE", "PRUNED") else None
         entry = frozen(trial, self.space, self.sweep.goal, TrialState[trial.state], scores)
         entry.user_attrs = {"cause": trial.short_cause} if trial.cause else {}
+        if trial.state != "RUNNING":
+            key = next((key for key in self.sweep.goal.objectives if "/" in key), "val/mse")
+            entry.intermediate_values = {
+                int(row["epoch"]): row[key] for row in self.ledger.curve(trial) if key in row
+            }
         if is_new:
             entry.datetime_start = datetime.fromtimestamp(trial.started)
             entry.datetime_complete = datetime.fromtimestamp(trial.ended) if trial.ended else None
@@ -117,6 +122,7 @@ class StoredStudy:
             self.storage.set_trial_user_attr(trial_id, key, value)
         for key, value in entry.system_attrs.items():
             self.storage.set_trial_system_attr(trial_id, key, value)
+        add_curve(self.storage, trial_id, entry)
         self.storage.set_trial_state_values(trial_id, entry.state, entry.values)
         self.running.remove(trial.number)
 

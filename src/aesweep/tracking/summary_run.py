@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 from mlflow.exceptions import MlflowException
 
-from aesweep.inference.packaging import stored
+from aesweep.analysis.verdict import Verdict
+from aesweep.data.kinds import kind_named
+from aesweep.inference.packaging import Packaging
 from aesweep.report.page import PAPER
-from aesweep.report.tables import markdown_text
-from aesweep.report.verdict import Verdict
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_runs import MlflowRuns
-from aesweep.tracking.mlflow_store import is_embedded
 from aesweep.tracking.mlflow_values import as_metrics, as_tags
 from aesweep.tracking.ui import VIEW_TAG
 from aesweep.tracking.winner_model import log_winner
+from aesweep.typesetting import markdown_text
 
 
 def _description(verdict: Verdict) -> str:
@@ -56,10 +56,14 @@ def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Calla
     runs.log_config(run.run, results.folder.ledger.config(winner.number))
     runs.log_ending(run.run, winner)
     client.log_artifact(run.id, str(results.folder.table))
-    if (bundle := stored(results)) is None:
+    if (bundle := Packaging(results).stored()) is None:
         return
-    if bundle.card["data"]["kind"] == "ratings" and not (upload_ratings or is_embedded()):
-        say("The winner holds your users' ratings, so only aesweep register sends it to the tracking server.")
+    kind = kind_named(results.data.description.kind)
+    if kind.holds_raw_data and results.folder.storage.tracking_uri and not upload_ratings:
+        say(
+            f"The winner holds your users' {kind.name}, so only aesweep register sends it to the tracking "
+            "server."
+        )
         return
     try:
         log_winner(client, run.id, results, bundle)

@@ -1,7 +1,6 @@
 """The thread that keeps MLflow and the Optuna study up with the ledger."""
 
 import contextlib
-import os
 import sqlite3
 import threading
 import time
@@ -83,12 +82,12 @@ class _Link[M: Mirror]:
 
 class Tracker:
     def __init__(self, folder: SweepFolder, storage: str | None, say: Callable[[str], None]) -> None:
-        server = os.environ.get("MLFLOW_TRACKING_URI", "")
+        server = folder.storage.tracking_uri
         if storage:
             check_address(storage, "sweep.storage")
         # Creating the database takes seconds, best spent while the workers start. Outages are told later.
         with contextlib.suppress(OSError, OperationalError, sqlite3.OperationalError):
-            tracking_uri()
+            tracking_uri(folder.storage)
         self._folder, self._say = folder, say
         self._runs = _Link("MLflow", server, lambda: MlflowRuns(folder), folder, say)
         self._links = (

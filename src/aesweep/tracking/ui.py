@@ -5,16 +5,16 @@ import os
 import socket
 import warnings
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import urlsplit
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from aesweep.errors import AesweepError
+from aesweep.store.folder import SweepFolder
 from aesweep.tracking.addresses import without_credentials
 from aesweep.tracking.mlflow_internals import APPLICATION, server_environment
-from aesweep.tracking.mlflow_store import artifact_root, tracking_uri
+from aesweep.tracking.mlflow_store import artifact_root, library_settings, tracking_uri
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 VIEW = "aesweep"
@@ -45,18 +45,19 @@ def _runs_page(uri: str, name: str) -> str:
     return f"/#/experiments/{experiment.experiment_id}/runs?{view}workflowType=machine_learning"
 
 
-def serve(name: str, port: int | None, announce: Callable[[str, bool], Any]) -> None:
+@library_settings()
+def serve(folder: SweepFolder, port: int | None, announce: Callable[[str, bool], object]) -> None:
     """Call `announce` with the link, and whether it is served from here: then this blocks until interrupted.
 
     MLflow's application runs in this process, which saves importing MLflow again and starting its job queue.
     """
-    uri = tracking_uri()
-    page, parts = _runs_page(uri, name), urlsplit(uri)
+    uri = tracking_uri(folder.storage)
+    page, parts = _runs_page(uri, folder.name), urlsplit(uri)
     if parts.scheme in ("http", "https"):
         announce(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") + page, False)
         return
     with _listen(port) as listener:
-        os.environ |= server_environment(uri, artifact_root()) | {
+        os.environ |= server_environment(uri, artifact_root(folder.storage)) | {
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"
         }
         # The page asks for a cloud link to each artifact first, and MLflow logs every refusal as an error.

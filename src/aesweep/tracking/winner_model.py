@@ -1,27 +1,30 @@
 """A sweep's winner as an MLflow model: logging it, registering it, and reading it back."""
 
-import os
 import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, pyfunc
+from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model
 
 import aesweep
+from aesweep.environment import overridden_variable
 from aesweep.errors import AesweepError
-from aesweep.inference import served
-from aesweep.inference.bundle import CARD, Bundle
-from aesweep.inference.packaging import package
+from aesweep.inference.packaging import Packaging
+from aesweep.store.bundle import CARD, Bundle
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_store import is_embedded, tracking_uri
+from aesweep.store.storage import Storage
+from aesweep.tracking.mlflow_store import library_settings, tracking_uri
 from aesweep.tracking.mlflow_values import as_metrics
+from aesweep.tracking.signature import signature
 
 NAME, BUNDLE, TAG = "winner", "bundle", "aesweep.weights"
 REQUIREMENTS = (
@@ -34,14 +37,17 @@ REQUIREMENTS = (
     "safetensors",
     "omegaconf",
     "chardet",
-    "clevercsv",
+    "python-calamine",
+    "filelock",
+    "hydra-core",
+    "moocore",
 )
 """What serving imports. aesweep's own code travels inside the model."""
 
 
 def _logged(client: MlflowClient, run_id: str, bundle: Bundle) -> LoggedModel | None:
     experiment = client.get_run(run_id).info.experiment_id
-    for model in client.search_logged_models([experiment], f"tags.`{TAG}` = '{bundle.fingerprint()}'"):
+    for model in client.search_logged_models([experiment], f"tags.`{TAG}` = '{bundle.version}'"):
         ready = model.source_run_id == run_id and model.status == "READY"
         if ready and client.list_logged_model_artifacts(model.model_id):
             return model
@@ -52,19 +58,16 @@ def log_winner(client: MlflowClient, run_id: str, results: Results, bundle: Bund
     """Log the bundle to the summary run, unless that already has it."""
     if logged := _logged(client, run_id, bundle):
         return logged
-    from mlflow import pyfunc
-    from mlflow.models import Model
-
-    from aesweep.tracking.signature import signature
-
-    experiment, tags = client.get_run(run_id).info.experiment_id, {TAG: bundle.fingerprint()}
-    logged = client.create_logged_model(experiment, NAME, run_id, tags | {"trial": str(bundle.card["trial"])})
+    experiment, tags = client.get_run(run_id).info.experiment_id, {TAG: bundle.version}
+    logged = client.create_logged_model(
+        experiment, NAME, run_id, tags | {"trial": str(bundle.card.trials[0])}
+    )
     # MLflow warns of the missing input example, which would put a row of the user's data in the model.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         bundle.save(Path(scratch, BUNDLE))
         pyfunc.save_model(
             f"{scratch}/model",
-            loader_module=served.__name__,
+            loader_module="aesweep.inference.served",
             data_path=f"{scratch}/{BUNDLE}",
             code_paths=[str(Path(aesweep.__file__).parent)],
             mlflow_model=Model(run_id=run_id, model_id=logged.model_id),
@@ -74,7 +77,7 @@ def log_winner(client: MlflowClient, run_id: str, results: Results, bundle: Bund
         client.log_model_artifacts(logged.model_id, f"{scratch}/model")
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, len(results.trials))])
     client.finalize_logged_model(logged.model_id, "READY")
-    tested = {f"detector/{k}": v for k, v in bundle.card["findings"].items() if k.startswith("test/")}
+    tested = {key: array.item() for key, array in bundle.arrays.items() if "/test/" in key}
     client.log_batch(run_id, as_metrics(tested, int(time.time() * 1000), len(results.trials)))
     client.set_tag(run_id, "winner.model_uri", logged.model_uri)
     return logged
@@ -88,30 +91,27 @@ def _pinned(name: str) -> str:
 
 
 @contextmanager
-def _store(doing: str) -> Iterator[MlflowClient]:
+def _store(storage: Storage, doing: str) -> Iterator[MlflowClient]:
     """MLflow resolves `models:/` URIs in the store that its environment names, whatever client is given."""
-    embedded = is_embedded()
-    if embedded and not Path("mlflow.db").exists():
+    if not (storage.tracking_uri or (storage.root / "mlflow.db").exists()):
         raise AesweepError(f"Cannot {doing}: there is no mlflow.db here, and MLFLOW_TRACKING_URI is not set.")
     try:
-        os.environ["MLFLOW_TRACKING_URI"] = uri = tracking_uri()
-        yield MlflowClient(uri)
+        with overridden_variable("MLFLOW_TRACKING_URI", uri := tracking_uri(storage)):
+            yield MlflowClient(uri)
     except MlflowException as error:
         raise AesweepError(f"Cannot {doing}: {error.message}") from None
-    finally:
-        if embedded:
-            os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
+@library_settings()
 def register_winner(results: Results, name: str, alias: str | None) -> str:
     """The model's URI. A winner that is already a version of this name gets no second one."""
     run_id = results.folder.ledger.run_ids().get(SUMMARY)
-    with _store(f"register '{results.sweep.name}'") as client:
+    with _store(results.folder.storage, f"register '{results.sweep.name}'") as client:
         if not (run_id and results.finished):
             raise AesweepError(
                 f"MLflow has no winner of '{results.sweep.name}' yet. Run the sweep's command to its end."
             )
-        logged = log_winner(client, run_id, results, package(results))
+        logged = log_winner(client, run_id, results, Packaging(results).bundle())
         try:
             client.create_registered_model(name)
         except MlflowException as error:
@@ -125,20 +125,15 @@ def register_winner(results: Results, name: str, alias: str | None) -> str:
     return f"models:/{name}@{alias}" if alias else f"models:/{name}/{entry.version}"
 
 
-def fetch(uri: str) -> Bundle:
+@library_settings()
+def fetch(uri: str, storage: Storage) -> Bundle:
     """The bundle inside the MLflow model at `uri`. The code that travels with it is not run."""
-    from mlflow.artifacts import download_artifacts
-
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    with tempfile.TemporaryDirectory() as scratch:
-        if uri.startswith(("models:", "runs:")):
-            with _store(f"load {uri}"):
-                folder = download_artifacts(uri, dst_path=scratch)
-        else:
-            try:
-                folder = download_artifacts(uri, dst_path=scratch)
-            except (MlflowException, OSError, ImportError) as error:
-                raise AesweepError(f"Cannot load {uri}: {error}") from None
+    tracked = _store(storage, f"load {uri}") if uri.startswith(("models:", "runs:")) else nullcontext()
+    with tempfile.TemporaryDirectory() as scratch, tracked:
+        try:
+            folder = download_artifacts(uri, dst_path=scratch)
+        except (MlflowException, OSError, ImportError) as error:
+            raise AesweepError(f"Cannot load {uri}: {error}") from None
         if not (inner := Path(folder, "data", BUNDLE)).joinpath(CARD).exists():
             raise AesweepError(f"{uri} is not a model that aesweep logged.")
         return Bundle.load(inner)

@@ -10,15 +10,19 @@ import numpy as np
 from aesweep.data.arrays import ARRAY_SUFFIXES, checked, load_array
 from aesweep.data.dataset import BLOCK_VALUES, SPLITS, Array, Description, open_split, row_hashes, slices
 from aesweep.data.glitches import are_few, sane_range
+from aesweep.data.images.codec import ImageFormat
 from aesweep.data.images.files import Header, decode_all, find_images, natural, read_header
 from aesweep.data.images.source import ImageSource
 from aesweep.data.splitting import TEST, TRAIN, VAL, FileSource, some, split_sizes
 from aesweep.errors import ConfigError, DataError
 
-FORMAT = 1
 LONGEST_SIDE = 128
 """Unless a size is given, larger images are reduced to this."""
 _SPLIT_FOLDERS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
+
+
+def build(source: ImageSource, folder: Path) -> Description:
+    return (from_folders if source.paths()[TRAIN].is_dir() else from_arrays)(source, folder)
 
 
 def _with_split_folders(source: ImageSource) -> ImageSource:
@@ -69,7 +73,7 @@ def from_folders(source: ImageSource, folder: Path) -> Description:
         f"read as {shape[1]} x {shape[2]} {'grey' if shape[0] == 1 else 'RGB'}"
         f"{f'; {resized:,} resized' * bool(resized)}."
     )
-    codec = {"format": FORMAT, "low": 0, "span": peak, "background": source.background}
+    codec = vars(ImageFormat(0, peak, source.background))
     return Description(
         name, "images", shape, peak, labels.classes, (), " ".join([summary, *labels.notes]), codec
     )
@@ -165,7 +169,7 @@ def from_arrays(source: FileSource, folder: Path) -> Description:
     ]
     if glitches:
         notes.append(f"Glitches read as missing in images {some([str(n + 1) for n in sorted(glitches)])}.")
-    codec, divisor = {"format": FORMAT, "low": low, "span": span}, span if as_bytes else 1
+    codec, divisor = vars(ImageFormat(low, span)), span if as_bytes else 1
     return Description(
         paths[TRAIN].name, "images", shape, divisor, labels.classes, (), " ".join(notes), codec
     )

@@ -1,7 +1,7 @@
 """Image files and arrays as a model's rows, and back."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, checked, existing, load_array, write_array
-from aesweep.data.codec import Codec, Piece, Raw
-from aesweep.data.dataset import Array, slices
+from aesweep.data.codec import Codec, Piece, Raw, Schema
+from aesweep.data.dataset import Array, Description, slices
 from aesweep.data.images import files
+from aesweep.data.tables.codec import TableCodec
+from aesweep.data.tables.writing import SUFFIXES as TABLE_SUFFIXES
 from aesweep.errors import DataError
 from aesweep.files import atomic
 
@@ -37,21 +39,37 @@ class FromArray:
     images: Array | None = None
 
 
+@dataclass(frozen=True)
+class ImageFormat:
+    low: float
+    span: float
+    """Black, and the distance from it to white."""
+    background: str = "white"
+    format: int = 1
+
+
 class ImageCodec(Codec):
-    def __init__(self, card: Mapping[str, Any]) -> None:
-        self.card, self.shape = card, tuple(card["shape"])
-        channels, height, width = self.shape
+    def __init__(self, description: Description) -> None:
+        channels, height, width = self.shape = description.shape
         self.parts = tuple(f"{row},{column}" for row in range(height) for column in range(width))
         self.owners = np.tile(np.arange(height * width), channels)
-        self.low, self.span = card["codec"].get("low", 0), card["codec"].get("span", card["divisor"])
+        self.from_files = bool(description.codec)
+        """Or from a named data set or a DataModule."""
+        self.stored = (
+            ImageFormat(**description.codec) if self.from_files else ImageFormat(0, description.divisor)
+        )
+        self.low, self.span = self.stored.low, self.stored.span
+        self.layout = (height, width) if channels == 1 else (height, width, channels)
+        """How a served or ONNX model takes an image."""
+
+    def schema(self, rows: Array) -> Schema:
+        return self.layout
 
     @cached_property
     def _as_table(self) -> Codec:
         """For images given as a table, with a column a pixel."""
-        from aesweep.data.tables.codec import TableCodec
-
         columns = [{"name": str(n), "centre": self.low, "scale": self.span} for n in range(len(self.owners))]
-        return TableCodec({"shape": [len(columns)], "codec": {"columns": columns}})
+        return TableCodec(Description("", "table", (len(columns),), codec={"columns": columns}))
 
     def read(self, raw: Raw) -> Iterator[Piece]:
         if not isinstance(raw, str | Path):
@@ -68,9 +86,7 @@ class ImageCodec(Codec):
     def _read_files(self, paths: list[Path], root: Path) -> Iterator[Piece]:
         self._require_pictures()
         for rows in slices(len(paths), len(self.owners)):
-            pixels, sizes = files.decode_all(
-                paths[rows], self.shape, self.card["codec"].get("background", "white")
-            )
+            pixels, sizes = files.decode_all(paths[rows], self.shape, self.stored.background)
             yield Piece(pixels, FromFiles([path.relative_to(root).as_posix() for path in paths[rows]], sizes))
 
     def _require_pictures(self) -> None:
@@ -104,11 +120,11 @@ class ImageCodec(Codec):
 
     def _units(self, images: Array) -> tuple[float, float]:
         """Black and the distance to white. Pixels come as whole numbers or in [0, 1], whichever trained."""
-        if self.low != 0 or (self.span == 1 and not self.card["codec"]):
+        if self.low != 0 or (self.span == 1 and not self.from_files):
             return self.low, self.span
         if images.dtype == np.uint8 and (self.span == 65535 or (self.span == 1 and images.max() > 1)):
             return 0, 255
-        usual = self.span in (255, 65535) or not self.card["codec"]
+        usual = self.span in (255, 65535) or not self.from_files
         if (
             usual
             and images.dtype.kind in "fb"
@@ -138,7 +154,7 @@ class ImageCodec(Codec):
             return self._as_table.restore(piece)
         origin, (channels, *plane) = piece.origin, self.shape
         if not isinstance(origin, FromArray):
-            kind: np.dtype = np.dtype({255: np.uint8, 65535: np.uint16}.get(self.span, np.float32))
+            kind: np.dtype = np.dtype({255.0: np.uint8, 65535.0: np.uint16}.get(self.span, np.float32))
             origin = FromArray(
                 (*plane, channels)[: 2 + (channels > 1)], channels > 1, kind, self.low, self.span
             )
@@ -153,8 +169,6 @@ class ImageCodec(Codec):
         return images.astype(origin.kind if origin.kind.kind == "f" else np.float32, copy=False)
 
     def write(self, pieces: Iterable[Piece], path: Path) -> None:
-        from aesweep.data.tables.writing import SUFFIXES as TABLE_SUFFIXES
-
         suffix, rest = path.suffix.lower(), iter(pieces)
         first = next(rest)
         self._refuse_filling_files(first)

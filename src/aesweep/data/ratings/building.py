@@ -1,13 +1,14 @@
 """Decoding ratings into the cache."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from aesweep.data.dataset import SPLITS, Array, Description
+from aesweep.data.dataset import SPLITS, Array, Description, write_arrays
 from aesweep.data.glitches import are_few, sane_range
+from aesweep.data.ratings.codec import RatingsFormat
 from aesweep.data.ratings.known import Biases, Known, Ratings
 from aesweep.data.ratings.reading import UNKNOWN, Ids, find_columns, open_ratings
 from aesweep.data.ratings.source import RatingsSource
@@ -16,8 +17,6 @@ from aesweep.data.tables.building import split_keys, time_order
 from aesweep.data.tables.cells import CellReader
 from aesweep.data.tables.columns import Column, read_values
 from aesweep.errors import DataError
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -53,16 +52,9 @@ def build(source: RatingsSource, folder: Path) -> Description:
     # In use, a model draws on every rating that it was given, save those of a file meant for testing it.
     held_back = (read.origins == TEST) | absurd
     low, high = float(ratings.values[~held_back].min()), float(ratings.values[~held_back].max())
-    codec = {
-        "format": FORMAT,
-        "by": source.by,
-        "columns": read.columns,
-        "named": read.named,
-        "sheet": source.sheet,
-        "range": [low, high],
-        "ids": {side: list(ids.numbers) for side, ids in read.ids.items()},
-        "known": known(~held_back).pack(ratings[held_back]),
-    }
+    ids = {side: list(own.numbers) for side, own in read.ids.items()}
+    codec = asdict(RatingsFormat(source.by, read.columns, read.named, [low, high], ids, source.sheet))
+    write_arrays(folder, known(~held_back).arrays(ratings[held_back]))
     columns = ", ".join(f"{role} from '{name}'" for role, name in read.columns.items())
     users, items = (len(read.ids[side].numbers) for side in ("user", "item"))
     rare = int((~kept[:-1]).sum())

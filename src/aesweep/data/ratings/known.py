@@ -1,14 +1,12 @@
 """The ratings that a prediction may draw on, as biases and the residuals that the network reads."""
 
-import base64
-import io
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
 import numpy as np
 
-from aesweep.data.dataset import Array
-from aesweep.data.sparse import SparseRows
+from aesweep.data.dataset import Array, Arrays
+from aesweep.data.ratings.sparse import SparseRows
 
 ROUNDS = 30
 
@@ -90,20 +88,17 @@ class Known:
         usable: Array = (self.features[columns] >= 0) & (np.diff(self.inputs.starts)[rows] > 0)
         return usable
 
-    def pack(self, also_seen: Ratings) -> str:
-        """As text, to travel in the data's description. `also_seen` are pairs never to be recommended."""
-        arrays = asdict(self.ratings) | {f"bias_{name}": value for name, value in asdict(self.biases).items()}
-        buffer = io.BytesIO()
-        np.savez_compressed(
-            buffer, **arrays, features=self.features, seen=[also_seen.rows, also_seen.columns]
-        )
-        return base64.b64encode(buffer.getvalue()).decode()
+    def arrays(self, also_seen: Ratings) -> Arrays:
+        """`also_seen` are pairs never to be recommended."""
+        biases = {f"bias_{name}": np.asarray(value) for name, value in asdict(self.biases).items()}
+        seen = np.stack([also_seen.rows, also_seen.columns])
+        return asdict(self.ratings) | biases | {"features": self.features, "seen": seen}
 
     @classmethod
-    def unpack(cls, text: str) -> tuple[Known, Array]:
-        """What `pack` was given, with every seen pair as [2, N] rows and columns."""
-        with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
-            ratings = Ratings(arrays["rows"], arrays["columns"], arrays["values"])
-            biases = Biases(float(arrays["bias_mean"]), arrays["bias_rows"], arrays["bias_columns"])
-            seen = np.hstack([[ratings.rows, ratings.columns], arrays["seen"]])
-            return cls(ratings, biases, arrays["features"]), seen
+    def of(cls, arrays: Arrays) -> tuple[Known, Array]:
+        """What `arrays` was given, with every seen pair as [2, N] rows and columns."""
+        ratings = Ratings(arrays["rows"], arrays["columns"], arrays["values"])
+        biases = Biases(arrays["bias_mean"].item(), arrays["bias_rows"], arrays["bias_columns"])
+        return cls(ratings, biases, arrays["features"]), np.hstack(
+            [[ratings.rows, ratings.columns], arrays["seen"]]
+        )

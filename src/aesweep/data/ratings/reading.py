@@ -10,7 +10,8 @@ import numpy as np
 from aesweep.data.dataset import Array
 from aesweep.data.tables.cells import CellReader, Cells, look_numeric
 from aesweep.data.tables.layout import UNNAMED
-from aesweep.data.tables.reading import Table, open_table
+from aesweep.data.tables.opening import open_table
+from aesweep.data.tables.reading import Table
 from aesweep.errors import DataError
 
 _NAMES = {

@@ -1,10 +1,8 @@
 """`data=ratings`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from aesweep.data.dataset import Description
 from aesweep.data.tables.source import Name, TabularSource
 
 
@@ -20,6 +18,7 @@ class RatingsSource(TabularSource):
     min_ratings: int = 5
     """A user (or with `by=user` an item) with fewer gets no weights, and is predicted by the biases alone."""
 
+    builder = "aesweep.data.ratings.building.build"
     has_noisy_inputs = False
 
     def __post_init__(self) -> None:
@@ -27,8 +26,3 @@ class RatingsSource(TabularSource):
         self._require("min_ratings", low=1)
         if self.normal is not None:
             raise ValueError("normal does not apply to ratings")
-
-    def write(self, folder: Path) -> Description:
-        from aesweep.data.ratings.building import build
-
-        return build(self, folder)

@@ -12,15 +12,16 @@ import pyarrow as pa
 from aesweep.data.dataset import SPLITS, Array, Description, open_split, row_hashes, slices
 from aesweep.data.splitting import LEFT_OUT, TEST, TRAIN, some, split_sizes
 from aesweep.data.tables.cells import CellReader, Cells, fold, is_numeric, order_of_dates
+from aesweep.data.tables.codec import TableFormat
 from aesweep.data.tables.columns import Column, Encoding, read_values
 from aesweep.data.tables.fitting import fit, remove_glitches
 from aesweep.data.tables.layout import UNNAMED
-from aesweep.data.tables.reading import ARRAY_LABEL, ArrayTable, Block, Table, open_table
+from aesweep.data.tables.opening import open_table
+from aesweep.data.tables.reading import ARRAY_LABEL, ArrayTable, Block, Table
 from aesweep.data.tables.source import TableSource, listed
 from aesweep.data.tables.survey import MOST_COUNTED, Profile, survey
 from aesweep.errors import DataError
 
-FORMAT = 2
 MOST_CLASSES = 1000
 MOST_FEATURES = 200_000
 NAMED_GLITCHES = 6
@@ -78,17 +79,12 @@ def build(source: TableSource, folder: Path) -> Description:
     copied = np.isin(hashes[origins == TEST], hashes[splits == TRAIN]).sum()
     sentences = [_summary(main, roles, splits), _aside(roles), *labels.notes, respelt, glitches]
     sentences += [f"{copied:,} rows of the test file are copies of training rows." * bool(copied)]
-    codec = {
-        "format": FORMAT,
-        "columns": [asdict(column) for column in columns],
-        "roles": roles,
-        "named": main.named,
-        "missing": source.markers,
-        "header": source.header,
-        "sheet": source.sheet,
-        "decimal": source.mark,
-        "dialect": [main.separator, main_reader.mark],
-    }
+    stored, dialect = [asdict(column) for column in columns], [main.separator, main_reader.mark]
+    codec = vars(
+        TableFormat(
+            stored, roles, main.named, source.markers, source.header, source.sheet, source.mark, dialect
+        )
+    )
     note, name = " ".join(filter(None, [*sentences, _doubts(profiles, roles)])), Path(main.name).name
     shape = (len(features),)
     return Description(name, "table", shape, 1.0, labels.classes, features, note, codec, encoding.fixed_sums)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 
 from aesweep.data.dataset import Array
 from aesweep.errors import DataError
@@ -188,9 +190,6 @@ def _plain(cells: Cells, mark: str) -> Array | None:
 
 def order_of_dates(texts: Cells, name: str, form: str | None) -> Array:
     """Numbers that sort as the dates do. Days and months are told apart by the dates themselves."""
-    import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
-
     dates = pc.utf8_trim_whitespace(texts).to_pandas()
     forms = [form] if form else ["ISO8601"]
     if not form and not re.match(r"\d{4}-", dates[0]):

@@ -2,23 +2,25 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
-from aesweep.data.codec import Codec, Piece, Raw
-from aesweep.data.dataset import Array, slices
+from aesweep.data.codec import Codec, Piece, Raw, Schema
+from aesweep.data.dataset import Array, Description, slices
 from aesweep.data.tables.cells import CellReader, Cells, exact, is_text
 from aesweep.data.tables.columns import Column, Encoding, read_values
 from aesweep.data.tables.layout import UNNAMED
-from aesweep.data.tables.reading import ArrayTable, Block, FrameTable, Table, from_series, open_table
+from aesweep.data.tables.opening import open_table
+from aesweep.data.tables.reading import ArrayTable, Block, FrameTable, Table, from_series
 from aesweep.data.tables.writing import write_table
 from aesweep.errors import DataError, suggest
 
@@ -31,24 +33,48 @@ class Origin:
     decimal: str
 
 
+@dataclass(frozen=True)
+class TableFormat:
+    """How the training file was read. A DataModule's rows have none of it."""
+
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
+    named: bool = False
+    missing: Sequence[str] = ()
+    header: bool | None = None
+    sheet: str | int | None = None
+    decimal: str | None = None
+    dialect: Sequence[str | None] = (None, None)
+    """The separator, and the decimal mark that its numbers showed."""
+    format: int = 2
+
+
 class TableCodec(Codec):
-    def __init__(self, card: Mapping[str, Any]) -> None:
-        self.shape, self.stored = tuple(card["shape"]), card["codec"]
-        if "columns" in self.stored:
-            self.columns = [Column(**column) for column in self.stored["columns"]]
-        else:
-            self.columns = [Column(str(n), scale=card["divisor"]) for n in range(math.prod(self.shape))]
+    def __init__(self, description: Description) -> None:
+        self.shape, self.stored = description.shape, TableFormat(**description.codec)
+        self.columns = [Column(**column) for column in self.stored.columns] or [
+            Column(str(n), scale=description.divisor) for n in range(math.prod(self.shape))
+        ]
         self.encoding = Encoding(self.columns)
         self.parts, self.owners = tuple(column.name for column in self.columns), self.encoding.owners
-        self.roles: dict[str, str] = self.stored.get("roles") or dict.fromkeys(self.parts, "number")
+        self.roles = self.stored.roles or dict.fromkeys(self.parts, "number")
+
+    def schema(self, rows: Array) -> Schema:
+        return [
+            (
+                column.name if self.stored.named else None,
+                column.categories is None and bool((np.abs(own - own.round()) > 1e-5 * column.scale).any()),
+            )
+            for column, own in zip(self.columns, self.encoding.decode(rows), strict=True)
+        ]
 
     def read(self, raw: Raw) -> Iterator[Piece]:
         if isinstance(raw, np.ndarray) and raw.ndim == 1 and len(self.columns) > 1:
             raw = raw[None]
-        table = open_table(raw, self.stored.get("header"), self.stored.get("sheet"), only_sheet_will_do=True)
-        separator, mark = self.stored.get("dialect", (None, None))
-        stated = self.stored.get("decimal") if separator == table.separator else None
-        names, reader = self._match(table), CellReader(self.stored.get("missing", ()), stated)
+        table = open_table(raw, self.stored.header, self.stored.sheet, only_sheet_will_do=True)
+        separator, mark = self.stored.dialect
+        stated = self.stored.decimal if separator == table.separator else None
+        names, reader = self._match(table), CellReader(self.stored.missing, stated)
         for whole in table.blocks([word for column in self.columns for word in column.categories or ()]):
             values = read_values(
                 whole, self.columns, names, reader, mark if separator == table.separator else None
@@ -65,7 +91,7 @@ class TableCodec(Codec):
         found = [name if name in present else table.find(name) for name in self.parts]
         if table.named and all(found):
             return [name for name in found if name]
-        if table.named and self.stored.get("named"):
+        if table.named and self.stored.named:
             absent = [name for name, match in zip(self.parts, found, strict=True) if not match]
             spare = present - set(self.roles)
             hint = suggest(absent[0], spare) if 0 < len(spare) <= 50 else ""
@@ -91,7 +117,7 @@ class TableCodec(Codec):
 
     def restore(self, piece: Piece) -> Any:
         table = piece.origin and piece.origin.block.table
-        if isinstance(table, ArrayTable) or (table is None and not self.stored.get("named")):
+        if isinstance(table, ArrayTable) or (table is None and not self.stored.named):
             with contextlib.suppress(DataError):
                 return self._as_array(piece)
         frame = self._as_table(piece).to_pandas(integer_object_nulls=True)
@@ -150,8 +176,6 @@ class TableCodec(Codec):
 
 def _replaced(original: Any, names: dict[int, str], new: Any) -> Any:
     """The DataFrame with the columns at these positions taken from `new`, all in one step."""
-    import pandas as pd
-
     kept = [position for position in range(original.shape[1]) if position not in names]
     parts = [new[list(names.values())], original.iloc[:, kept].reset_index(drop=True)]
     joined = pd.concat(parts, axis=1).iloc[:, np.argsort([*names, *kept])]

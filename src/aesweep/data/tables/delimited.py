@@ -1,4 +1,4 @@
-"""Text tables. CleverCSV finds the separator, and Arrow parses the rows."""
+"""Text tables. The standard library finds the separator, and Arrow parses the rows."""
 
 import csv
 import io
@@ -14,7 +14,6 @@ import chardet
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from clevercsv import Detector
 
 from aesweep.data.tables.cells import Cells, unguarded
 from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
@@ -202,5 +201,7 @@ def _separator(lines: list[str]) -> str:
         return " " if spaced else ","
     if len(present) > 1 and "," in present and not re.search(r"(?<!\d),|,(?!\d)", sample):
         present.remove(",")  # Commas that only ever stand between digits, beside another separator.
-    dialect = Detector().detect(sample, delimiters=present) if len(present) > 1 else None
-    return str(dialect.delimiter if dialect and dialect.delimiter else present[0])
+    try:
+        return csv.Sniffer().sniff(sample, "".join(present)).delimiter if len(present) > 1 else present[0]
+    except csv.Error:
+        return present[0]

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from aesweep.data.arrays import ARRAY_SUFFIXES, checked, existing, load_array
+from aesweep.data.arrays import checked
 from aesweep.data.dataset import BLOCK_VALUES, Array, slices
 from aesweep.data.tables.cells import CellReader, Cells, is_text, tidy
 from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_content
@@ -155,7 +158,7 @@ class ArrayTable(Table):
 
 
 class FrameTable(Table):
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: pd.DataFrame) -> None:
         self.name, self.frame = "The DataFrame", frame
         self.names = column_names(list(frame.columns), frame.shape[1])
 
@@ -171,15 +174,11 @@ def from_series(series: Any) -> Cells:
     try:
         return pa.array(series, from_pandas=True)
     except pa.ArrowException, TypeError, OverflowError:  # Numbers and words mixed, as they are in a file.
-        import pandas as pd
-
         return pa.array(pd.Series(series).astype("string"), from_pandas=True)
 
 
 class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
-        import pyarrow.parquet as pq
-
         self.name = str(path)
         try:
             self.file = pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
@@ -222,8 +221,6 @@ def _sheet_rows(
     path: Path, wanted: str | int | None, only_will_do: bool
 ) -> tuple[list[int], list[list[str]]]:
     """The numbers and cells of the rows with content, in the named sheet or else the largest visible one."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
         with CalamineWorkbook.from_path(path) as book:
             if only_will_do and len(book.sheet_names) == 1:
@@ -250,29 +247,3 @@ def _cell_text(cell: object) -> str:
         text = repr(cell).removesuffix(".0")
         return f"{text}0" if text[-4:-3] == "." and "e" not in text else text
     return str(cell)
-
-
-def open_table(
-    raw: Any, header: bool | None = None, sheet: str | int | None = None, only_sheet_will_do: bool = False
-) -> Table:
-    """A file, an array or a DataFrame. Unless `header` says, the first row shows whether it holds names.
-
-    In use, a workbook's only sheet will do for the one that trained.
-    """
-    if hasattr(raw, "iloc"):
-        return FrameTable(raw.to_frame().T if raw.ndim == 1 else raw)
-    if not isinstance(raw, str | Path):
-        return ArrayTable(np.asanyarray(raw))
-    path = existing(raw)
-    if path.is_dir():
-        raise DataError(f"{path} is a folder, and a table is needed.")
-    suffix = path.suffix.lower()
-    if suffix in ARRAY_SUFFIXES:
-        return ArrayTable(*load_array(path), str(path))
-    if suffix in PARQUET_SUFFIXES:
-        return ParquetTable(path)
-    if suffix in (*WORKBOOK_SUFFIXES, ".xls", ".ods"):
-        return Sheet(path, header, sheet, only_sheet_will_do)
-    from aesweep.data.tables.delimited import Delimited
-
-    return Delimited(path, header)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from pkgutil import resolve_name
+from typing import Literal, cast
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, load_array
 from aesweep.data.dataset import Description
@@ -50,12 +51,10 @@ class TableSource(TabularSource):
     ignore: Names = ()
     scale: Literal["standard", "minmax", "none"] = "standard"
 
+    builder = "aesweep.data.tables.building.build"
+
     def write(self, folder: Path) -> Description:
-        path = self.paths()[TRAIN]
-        if path.suffix.lower() in ARRAY_SUFFIXES and load_array(path)[0].ndim > 2:
-            from aesweep.data.images.building import from_arrays
-
-            return from_arrays(self, folder)
-        from aesweep.data.tables.building import build
-
-        return build(self, folder)
+        """An array whose samples have rows and columns holds images."""
+        if (path := self.paths()[TRAIN]).suffix.lower() in ARRAY_SUFFIXES and load_array(path)[0].ndim > 2:
+            return cast(Description, resolve_name("aesweep.data.images.building.from_arrays")(self, folder))
+        return super().write(folder)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
 from aesweep.data.tables.cells import FORMULA, Cells, as_numpy, is_numeric, is_text
@@ -56,8 +57,6 @@ def _numbers(table: Any, path: Path) -> np.ndarray:
 
 
 def _parquet(tables: Iterator[Any], path: Path) -> None:
-    import pyarrow.parquet as pq
-
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)

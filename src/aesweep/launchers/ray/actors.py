@@ -11,17 +11,22 @@ from typing import Any
 import ray
 
 from aesweep.errors import AesweepError
+from aesweep.jobs import Job
 from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, WorkerLost
-from aesweep.launchers.team import Team
-from aesweep.training.jobs import Gpus, Job
+from aesweep.launchers.gpus import Gpus
+from aesweep.launchers.group import WorkerGroup
 
 
 class Worker:
     """Jobs run in child processes, as on one machine, so a crash or a hang leaves the actor in place."""
 
     def __init__(self, gpus: float, threads: int, hang_timeout: float) -> None:
-        self._gpus, self._threads, self._team = gpus, threads, Team(hang_timeout, sees_gpus=bool(gpus))
+        self._gpus, self._threads, self._group = (
+            gpus,
+            threads,
+            WorkerGroup(hang_timeout, sees_gpus=bool(gpus)),
+        )
         process.warm_up()
 
     def locate(self) -> tuple[str, str]:
@@ -33,12 +38,12 @@ class Worker:
     def prepare(self, code: str) -> None:
         """Load PyTorch in a process that can import the user's modules from the folder `code`."""
         sys.path.append(code)
-        if len(found := self._team.run(Gpus(Path()), None, lambda: 1)) < self._gpus:
+        if len(found := self._group.run(Gpus(Path()), None, lambda: 1)) < self._gpus:
             raise AesweepError(f"Ray gave this worker {self._gpus:g} GPUs, and PyTorch sees {len(found)}.")
 
     def run(self, job: Job[Any], data: str) -> tuple[Any, Exception | None]:
         try:
-            return self._team.run(
+            return self._group.run(
                 replace(job, data=Path(data)), 0 if self._gpus else None, lambda: self._threads
             ), None
         except (JobFailed, WorkerLost, AesweepError) as error:
@@ -46,7 +51,7 @@ class Worker:
             return None, error
 
 
-class Depot:
+class NodeCache:
     """A node's copy of the data and of the user's modules, for as long as the sweep runs."""
 
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,12 +15,12 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from aesweep.errors import AesweepError, ConfigError
+from aesweep.jobs import Job
 from aesweep.launchers.base import notice
 from aesweep.launchers.ray.actors import Worker
 from aesweep.launchers.ray.spec import Ray
 from aesweep.launchers.ray.staging import Node
 from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket
-from aesweep.training.jobs import Job
 
 WAKE_SECONDS, CONNECT_SECONDS = 0.5, 10
 
@@ -52,9 +53,9 @@ def _seats(needs: dict[str, float]) -> int:
 
 
 class RayLauncher(RemoteLauncher):
-    def __init__(self, spec: Ray, address: str, accelerator: str, devices: int = 1) -> None:
+    def __init__(self, spec: Ray, address: str, root: Path, accelerator: str, devices: int = 1) -> None:
         super().__init__(spec)
-        self._spec, self._cpus = spec, spec.cpus * devices
+        self._spec, self._root, self._cpus = spec, root, spec.cpus * devices
         self._tickets: queue.SimpleQueue[Ticket] = queue.SimpleQueue()
         self._jobs: set[Future[Any]] = set()
         self._nodes: dict[str, Node] = {}
@@ -135,7 +136,7 @@ class RayLauncher(RemoteLauncher):
                 if node_id not in self._nodes:
                     self._nodes[node_id] = Node(node_id, self._get)
                 node = self._nodes[node_id]
-            self._get(actor.prepare.remote(node.code()))
+            self._get(actor.prepare.remote(node.code(self._root)))
             self._ready.add(thread)
             while self._run(self._next(), actor, node, where):
                 pass
@@ -151,12 +152,12 @@ class RayLauncher(RemoteLauncher):
         try:
             result, error = self._get(actor.run.remote(ticket.job, node.data(ticket.job.data)))
             if error:  # A dying node can lose its copy of the data first, which is no fault of the job's.
-                self._get(node.depot.folder.remote())
+                self._get(node.cache.folder.remote())
         except (RayError, OSError) as lost:
             if ticket.may_retry(f"{where}\n{str(lost).strip()}"):
                 self._tickets.put(ticket)
             return False
-        self.settle(ticket, result, error, where)
+        self.deliver(ticket, result, error, where)
         return True
 
     def close(self) -> None:
@@ -165,6 +166,6 @@ class RayLauncher(RemoteLauncher):
             thread.join()
         super().close()
         for node in self._nodes.values():
-            ray.kill(node.depot)
+            ray.kill(node.cache)
         if self._connected:
             ray.shutdown()

@@ -3,7 +3,10 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import cast
 
+from aesweep.environment import default_variables
 from aesweep.errors import require
 from aesweep.launchers.base import Launcher
 from aesweep.launchers.remote import RemoteSpec
@@ -29,11 +32,10 @@ class Ray(RemoteSpec):
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
         require("ray", "launcher=ray", "aesweep[ray]")
         address = os.environ.get("RAY_ADDRESS") or "auto" if self.address == "auto" else self.address
-        # Ray reads these when it is imported.
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        variables = {"RAY_USAGE_STATS_ENABLED": "0"}  # Ray reads these when it is imported.
         if address.startswith(("auto", "localhost:", "127.", "[::1]:")):
             # Otherwise Ray swaps a loopback address for the one from which it can reach a public DNS server.
-            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-        from aesweep.launchers.ray.launcher import RayLauncher
-
-        return RayLauncher(self, address, accelerator, devices)
+            variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        with default_variables(variables):
+            kind = resolve_name("aesweep.launchers.ray.launcher.RayLauncher")
+            return cast(Launcher, kind(self, address, folder.parents[1], accelerator, devices))

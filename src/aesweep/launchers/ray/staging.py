@@ -8,7 +8,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from aesweep.launchers.ray.actors import Depot
+from aesweep.launchers.ray.actors import NodeCache
 
 PIECE_BYTES = 32 << 20
 """Files travel in pieces, so a data set may be far larger than Ray's object store."""
@@ -31,19 +31,18 @@ class Node:
 
     def __init__(self, node_id: str, get: Callable[[Any], Any]) -> None:
         there = NodeAffinitySchedulingStrategy(node_id, soft=False)
-        self.depot: Any = ray.remote(Depot).options(num_cpus=0, scheduling_strategy=there).remote()
+        self.cache: Any = ray.remote(NodeCache).options(num_cpus=0, scheduling_strategy=there).remote()
         self._get, self._lock = get, threading.Lock()
         self._copies: dict[Path, str] = {}
 
-    def code(self) -> str:
+    def code(self, top: Path) -> str:
         with self._lock:
-            top = Path.cwd()
             return self._copies.get(top) or self._copy(top, users_modules(top))
 
     def data(self, folder: Path) -> str:
         """Where the node has this data set. A folder is named by its contents, so a namesake will do."""
         with self._lock:
-            if folder not in self._copies and self._get(self.depot.has.remote(str(folder / "dataset.json"))):
+            if folder not in self._copies and self._get(self.cache.has.remote(str(folder / "dataset.json"))):
                 self._copies[folder] = str(folder)
             return self._copies.get(folder) or self._copy(folder, filter(Path.is_file, folder.rglob("*")))
 
@@ -53,8 +52,8 @@ class Node:
             with path.open("rb") as file:
                 while True:
                     piece = file.read(PIECE_BYTES)
-                    self._get(self.depot.append.remote(f"{name}/{path.relative_to(top).as_posix()}", piece))
+                    self._get(self.cache.append.remote(f"{name}/{path.relative_to(top).as_posix()}", piece))
                     if len(piece) < PIECE_BYTES:
                         break
-        self._copies[top] = f"{self._get(self.depot.folder.remote())}/{name}"
+        self._copies[top] = f"{self._get(self.cache.folder.remote())}/{name}"
         return self._copies[top]

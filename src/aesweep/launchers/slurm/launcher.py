@@ -12,13 +12,13 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from aesweep.errors import AesweepError
+from aesweep.jobs import Job
 from aesweep.launchers.base import notice
 from aesweep.launchers.remote import FALSE_STARTS, PATIENCE_SECONDS, RemoteLauncher, Ticket
 from aesweep.launchers.slurm.jobs import Jobs, Queued, SlurmError
 from aesweep.launchers.slurm.mailbox import Mailbox
 from aesweep.launchers.slurm.spec import WORKER_GB, Slurm
 from aesweep.launchers.slurm.worker import INTERRUPTED
-from aesweep.training.jobs import Job
 
 DEFAULT_WORKERS = 8
 LARGEST_ARRAY = 1000
@@ -44,6 +44,7 @@ class SlurmLauncher(RemoteLauncher):
         self._jobs = Jobs(folder, "worker")
         # A killed coordinator's workers may have other settings or code, so they are replaced, not adopted.
         self._end_workers()
+        self._root = folder.parents[1]
         self._mailbox = Mailbox(self._jobs.folder / f"mail-{uuid.uuid4().hex[:8]}")
         self._mailbox.create()
         self._new: queue.SimpleQueue[Ticket] = queue.SimpleQueue()
@@ -93,7 +94,7 @@ class SlurmLauncher(RemoteLauncher):
             if reply == INTERRUPTED:
                 self._interrupted(key, worker)
             elif ticket := self._tickets.pop(key, None):
-                self.settle(ticket, reply[0], reply[1], self._where(worker))
+                self.deliver(ticket, reply[0], reply[1], self._where(worker))
 
     def _where(self, worker: str) -> str:
         return f"In SLURM job {worker}, whose log is {self._jobs.log(worker)}:"
@@ -161,7 +162,14 @@ class SlurmLauncher(RemoteLauncher):
         self._submitted.update(
             self._jobs.submit(
                 "aesweep.launchers.slurm.worker:serve",
-                [str(self._mailbox.folder), self._gpus, threads, spec.hang_timeout, spec.idle_seconds],
+                [
+                    str(self._root),
+                    str(self._mailbox.folder),
+                    self._gpus,
+                    threads,
+                    spec.hang_timeout,
+                    spec.idle_seconds,
+                ],
                 min(count, LARGEST_ARRAY),
                 spec.worker_options(self._gpus, self._devices),
                 environment,

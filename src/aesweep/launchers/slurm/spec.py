@@ -4,7 +4,8 @@ import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
 from aesweep.errors import ConfigError, require
 from aesweep.launchers.base import Launcher
@@ -59,9 +60,8 @@ class Slurm(RemoteSpec):
 
     def start(self, folder: Path, accelerator: str, devices: int = 1) -> Launcher:
         self.require_tools(folder)
-        from aesweep.launchers.slurm.launcher import SlurmLauncher
-
-        return SlurmLauncher(self, folder, accelerator, devices)
+        kind = resolve_name("aesweep.launchers.slurm.launcher.SlurmLauncher")
+        return cast(Launcher, kind(self, folder, accelerator, devices))
 
     def worker_memory_gb(self, gpus: int) -> float | None:
         """A cohort that fills a GPU takes nearly half as much on the host, for its checkpoints."""

@@ -10,10 +10,9 @@ from pathlib import Path
 from aesweep.errors import AesweepError
 from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, WorkerLost
+from aesweep.launchers.gpus import Gpus
+from aesweep.launchers.group import WorkerGroup
 from aesweep.launchers.slurm.mailbox import Mailbox
-from aesweep.launchers.team import Team
-from aesweep.parts import allow_own_parts
-from aesweep.training.jobs import Gpus
 
 QUICKEST_POLL, SLOWEST_POLL = 0.05, 1.0
 INTERRUPTED = "interrupted"
@@ -26,15 +25,17 @@ def _job_id() -> str:
     return os.environ["SLURM_JOB_ID"]
 
 
-def serve(folder: str, gpus: int, threads: int, hang_timeout: float, idle_seconds: float) -> None:
+def serve(root: str, folder: str, gpus: int, threads: int, hang_timeout: float, idle_seconds: float) -> None:
     """Run jobs until none has come for `idle_seconds`, so that no worker long outlives its coordinator."""
     # submitit ignores SIGTERM, and SLURM would hold the node until its patience ran out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    allow_own_parts()
+    sys.path.append(root)  # For the user's own modules.
     mailbox, name = Mailbox(Path(folder)), _job_id()
     process.warm_up()
-    with contextlib.closing(Team(hang_timeout, sees_gpus=bool(gpus))) as team:
-        found = team.run(Gpus(mailbox.folder), None, lambda: 1)  # No job is claimed until PyTorch has loaded.
+    with contextlib.closing(WorkerGroup(hang_timeout, sees_gpus=bool(gpus))) as group:
+        found = group.run(
+            Gpus(mailbox.folder), None, lambda: 1
+        )  # No job is claimed until PyTorch has loaded.
         if len(found) < gpus:
             sys.exit(f"This job was given {gpus} GPUs, and PyTorch sees {len(found)}.")
         with contextlib.suppress(FileNotFoundError):  # The coordinator has finished, and removed the mailbox.
@@ -43,7 +44,7 @@ def serve(folder: str, gpus: int, threads: int, hang_timeout: float, idle_second
                 if worker == name:  # Claimed before this job was requeued.
                     mailbox.reply(key, name, INTERRUPTED)
             while claimed := _await_job(mailbox, name, idle_seconds):
-                _run(mailbox, claimed, name, team, 0 if gpus else None, threads)
+                _run(mailbox, claimed, name, group, 0 if gpus else None, threads)
 
 
 def _await_job(mailbox: Mailbox, name: str, seconds: float) -> str | None:
@@ -53,12 +54,12 @@ def _await_job(mailbox: Mailbox, name: str, seconds: float) -> str | None:
     return key
 
 
-def _run(mailbox: Mailbox, key: str, name: str, team: Team, gpu: int | None, threads: int) -> None:
+def _run(mailbox: Mailbox, key: str, name: str, group: WorkerGroup, gpu: int | None, threads: int) -> None:
     reply: object = INTERRUPTED
     try:
         job = mailbox.job(key, name)
         print(f"Running {type(job).__name__} {key}.", flush=True)
-        reply = team.run(job, gpu, lambda: threads), None
+        reply = group.run(job, gpu, lambda: threads), None
     except (JobFailed, WorkerLost, AesweepError) as error:
         print(error, flush=True)
         if isinstance(error, WorkerLost):

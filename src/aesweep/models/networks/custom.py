@@ -14,6 +14,7 @@ class Custom(Network):
     """
 
     fuses = False
+    builds_itself = ("encoder", "decoder")
 
     def __init__(self, layout: Layout, encoder: Part, decoder: Part) -> None:
         super().__init__()

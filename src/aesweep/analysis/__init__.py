@@ -1,0 +1,1 @@
+"""What a sweep's results mean: the verdict, its warnings, and which keys mattered."""

@@ -1,0 +1,1 @@
+"""The Python interface, on which the command line is built."""

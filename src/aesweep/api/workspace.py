@@ -1,0 +1,141 @@
+"""A working folder with its tracking address, and what can be done there.
+
+MLflow, PyTorch and pandas take seconds to import, so each verb imports only those that it needs.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aesweep import own_code
+from aesweep.api.finished import FinishedSweep
+from aesweep.config import locations
+from aesweep.config.plan import Plan
+from aesweep.config.request import Request
+from aesweep.errors import AesweepError, ConfigError, suggest
+from aesweep.inference.packaging import Packaging
+from aesweep.launchers import process
+from aesweep.store.bundle import CARD, Bundle
+from aesweep.store.folder import SweepFolder
+from aesweep.store.results import Results
+from aesweep.store.storage import Storage
+from aesweep.tasks.registry import metrics_with
+
+if TYPE_CHECKING:
+    from aesweep.inference.model import Model
+
+
+class Workspace:
+    def __init__(self, folder: str | Path = ".", tracking_uri: str | None = None) -> None:
+        """`folder` holds `outputs/`, and a sweep's relative paths start there. `tracking_uri` is MLflow's
+        store: by default MLFLOW_TRACKING_URI, and if that or this is empty, `mlflow.db` in the folder."""
+        storage = Storage(Path(folder).expanduser().resolve())
+        self.storage = storage if tracking_uri is None else replace(storage, tracking_uri=tracking_uri)
+
+    def __repr__(self) -> str:
+        return f"<aesweep workspace {self.storage.root}>"
+
+    def sweep(
+        self,
+        /,
+        *arguments: str | Path | Mapping[str, Any] | Iterable[str],
+        data: object = None,
+        labels: object = None,
+        space: Mapping[str, Any] | None = None,
+        quiet: bool = False,
+        **settings: object,
+    ) -> FinishedSweep:
+        """Run a sweep, or resume it, as `aesweep sweep` and `aesweep train -m` do.
+
+        Each argument is a sweep file's name or path, an override such as `"model.code_size=2,8"`, a list of
+        overrides, or a mapping like a sweep file's content. Later ones win, and keywords (`name="mine"`,
+        `trainer={"max_epochs": 5}`) win over all.
+
+        `data` is a data set's name, a file or folder, an array or a DataFrame, and `labels` a column's name
+        or one label a sample. `space` maps keys to lists, or to ranges such as `"interval(0, 0.6)"`.
+        """
+        request = Request(root=self.storage.root)
+        for argument in arguments:
+            if isinstance(argument, Mapping):
+                request.add_mapping(argument)
+            elif isinstance(argument, Path) or (isinstance(argument, str) and "=" not in argument):
+                request.add_file(argument)
+            elif isinstance(argument, str | list | tuple):
+                request.add_overrides([argument] if isinstance(argument, str) else argument)
+            else:
+                raise ConfigError(
+                    f"A {type(argument).__name__} is not a sweep file or an override. Pass data=..."
+                )
+        given = self._data_settings(data, labels)
+        if "data.path" in given and request.settings.get("data") == "ratings":
+            del given["data"]  # Ratings look like any other table.
+        request.add_mapping(given | settings | {"sweep.space": space or {}})
+        return FinishedSweep(self.run(request, quiet), self.load)
+
+    def _data_settings(self, data: object, labels: object) -> dict[str, object]:
+        column: dict[str, object] = {"data.label": labels} if isinstance(labels, str) else {}
+        if data is not None and not isinstance(data, str | Path | Mapping):
+            from aesweep.data.memory import keep
+
+            return keep(data, None if column else labels, self.storage.data_cache) | column
+        if labels is not None and not column:
+            raise ConfigError(
+                "Labels that are an array need data that is one too. For a file, name its column."
+            )
+        if isinstance(data, Mapping) or data in locations.options(self.storage.root, "data"):
+            return {"data": data} | column
+        if data is None:
+            return column
+        is_folder = (self.storage.root / Path(data).expanduser()).is_dir()
+        return {"data": "images" if is_folder else "table", "data.path": str(data)} | column
+
+    def run(
+        self, request: Request, quiet: bool = False, importing: AbstractContextManager[None] | None = None
+    ) -> Results:
+        """`importing` is entered around the slow imports."""
+        with own_code.importable(self.storage.root):
+            with importing or nullcontext():
+                process.warm_up()
+                plan = Plan(request, metrics_with)
+                from aesweep.search.run import run
+            return run(plan, self.storage, quiet)
+
+    def load(self, model: str | Path) -> Model:
+        """The model of a sweep's name (its winner), `NAME/TRIAL`, an MLflow model URI or an exported
+        folder."""
+        with own_code.importable(self.storage.root):
+            bundle = self._bundle(model)
+            from aesweep.inference.model import Model, from_elsewhere
+
+            return Model(bundle) if bundle.folder else from_elsewhere(bundle)
+
+    def _bundle(self, model: str | Path) -> Bundle:
+        text, names = str(model), self.storage.sweep_names()
+        name, slash, number = text.partition("/")
+        if isinstance(model, str) and name in names and (not slash or number.isdecimal()):
+            return Packaging(
+                Results(SweepFolder(name, self.storage)), int(number) if slash else None
+            ).bundle()
+        folder = self.storage.root / Path(model).expanduser()
+        if (folder / CARD).is_file():
+            return Bundle.load(folder)
+        if (is_local := (folder / "MLmodel").is_file()) or re.match(r"[a-z][\w+.-]+:/", text):
+            from aesweep.tracking.winner_model import fetch
+
+            return fetch(str(folder) if is_local else text, self.storage)
+        if folder.exists() or name in names or name in ("", ".", "..", "~"):
+            raise AesweepError(
+                f"'{model}' is not a sweep's name, NAME/TRIAL with a trial's number, or a folder with {CARD}."
+            )
+        raise AesweepError(f"There is no sweep or exported folder '{model}' here. {suggest(name, names)}")
+
+    def register(self, sweep: str, name: str | None = None, alias: str | None = None) -> str:
+        """Add the sweep's winner to MLflow's model registry, and return the URI that loads it."""
+        results = Results(SweepFolder.existing(sweep, self.storage))
+        from aesweep.tracking.winner_model import register_winner
+
+        with own_code.importable(self.storage.root):
+            return register_winner(results, name or sweep, alias)

@@ -1,0 +1,41 @@
+"""Sweeps and their leaders, as text for a terminal."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from aesweep.store.figures import figure
+from aesweep.store.results import Results
+
+SHOWN_FAILURES = 5
+
+
+def console() -> Console:
+    """Users' text is printed as it is. Off a terminal, nothing is cut to fit."""
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 1000)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+def print_standing(results: Results) -> None:
+    """The leaders, then the failures."""
+    if results.finalists:
+        first = next((key for key in results.goal.objectives if key.startswith("val/")), "val/mse")
+        keys = list(dict.fromkeys([*results.goal.keys, "val/mse"]))
+        keys += [first.replace("val/", "test/")] if results.finished else []
+        rows = ([str(t.number), *(figure(t, key) for key in keys), t.settings] for t in results.finalists)
+        print_table(["trial", *keys, "settings"], rows)
+    failed = [trial for trial in results.trials if trial.state == "FAIL"]
+    for trial in failed[:SHOWN_FAILURES]:
+        print(f"Trial {trial.number} ({trial.settings}) failed. {trial.short_cause}")
+    if len(failed) > SHOWN_FAILURES:
+        print(f"{len(failed) - SHOWN_FAILURES} more failures are in trials.csv.")

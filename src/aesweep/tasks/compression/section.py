@@ -1,0 +1,37 @@
+"""The report's account of size against quality."""
+
+import numpy as np
+
+from aesweep.charts import COLOURS, Chart, Dots, Layer, Lines, spanned
+from aesweep.store.bundle import Bundle
+from aesweep.store.results import Results
+from aesweep.tasks.section import Section
+from aesweep.typesetting import Table
+
+
+def section(results: Results, bundle: Bundle) -> Section:
+    rates = bundle.group("rates")
+    sizes, usual = rates["bytes"], np.abs(rates["coarseness"] - 1).argmin()
+    if "psnr" in rates:
+        quality, label, words = rates["psnr"], "PSNR, dB", f"{rates['psnr'][usual]:.1f} dB"
+    else:
+        quality, label = rates["mse"], "mean squared error"
+        words = f"a {label} of {quality[usual]:.4g}"
+    sentences = [
+        f"A validation sample of {bundle.domain.features:,} values takes {sizes[usual]:.3g} bytes, at "
+        f"{words}.",
+        "Decompressing needs the model too, which takes "
+        f"{sum(a.nbytes for a in bundle.arrays.values()) / 1e6:.2g} MB.",
+    ]
+    layers: list[Layer] = [
+        Lines([(sizes, quality)], colour=COLOURS[0]),
+        Dots(sizes, quality, colour=COLOURS[0], size=30),
+    ]
+    caption = "The winner's measured size and quality, for each setting of --coarseness in the table."
+    chart = Chart([spanned(layers, "bytes per sample", label)], caption, width=7.6, height=2.2)
+    rows = [
+        [f"{value:.4g}" for value in row] for row in zip(rates["coarseness"], sizes, quality, strict=True)
+    ]
+    return Section(
+        "Compression", sentences, chart, Table(["coarseness", "bytes per sample", label], rows, [True] * 3)
+    )

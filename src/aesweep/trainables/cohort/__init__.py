@@ -1,0 +1,1 @@
+"""Autoencoders trained as a cohort, in one LightningModule."""

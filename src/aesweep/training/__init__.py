@@ -1,1 +1,0 @@
-"""What a worker does: train a cohort for some epochs, and score it."""
