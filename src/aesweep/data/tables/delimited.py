@@ -20,7 +20,8 @@ from aesweep.data.tables.layout import TOP_ROWS, column_names, find_layout, has_
 from aesweep.data.tables.reading import Table
 from aesweep.errors import DataError
 
-SEPARATORS = [",", ";", "\t", "|"]
+SEPARATORS = ["\t", ";", "|", ","]
+"""Of two that fit, the first is taken: commas also stand in numbers and in text."""
 ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"),
@@ -199,9 +200,9 @@ def _separator(lines: list[str]) -> str:
             re.fullmatch(r"\s*[-+.\deE]+(\s+[-+.\deE]+)+\s*", line) for line in lines[1:] or lines
         )
         return " " if spaced else ","
-    if len(present) > 1 and "," in present and not re.search(r"(?<!\d),|,(?!\d)", sample):
-        present.remove(",")  # Commas that only ever stand between digits, beside another separator.
+    sniffer = csv.Sniffer()
+    sniffer.preferred = present
     try:
-        return csv.Sniffer().sniff(sample, "".join(present)).delimiter if len(present) > 1 else present[0]
-    except csv.Error:
+        return sniffer.sniff(sample, "".join(present)).delimiter
+    except csv.Error:  # Ragged rows, which are named when they are read.
         return present[0]
