@@ -151,8 +151,7 @@ def importable(folder: Path) -> Iterator[None]:
         yield
     finally:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(folder))]
-        new = sys.modules.keys() - before
-        files = {name: str(getattr(sys.modules.get(name), "__file__", "")) for name in new}
-        for name, file in files.items():
-            if file.startswith(str(folder / name.partition(".")[0])):
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] not in before]:
+            stem, file = folder.joinpath(*name.split(".")), getattr(sys.modules.get(name), "__file__", None)
+            if file in (f"{stem}.py", str(stem / "__init__.py")):
                 del sys.modules[name]

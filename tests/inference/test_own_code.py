@@ -1,5 +1,6 @@
 """Weights belong to the code that made them, and secrets stay in the environment."""
 
+import importlib
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import aesweep
 from aesweep import own_code
 from aesweep.errors import AesweepError, ConfigError
+from aesweep.own_code import importable
 
 NETS = """
 from torch import nn
@@ -79,3 +81,14 @@ def test_what_comes_from_the_environment_is_stored_as_written(run, workdir):
     assert "${oc.env:NET_TOKEN}" in Path("outputs/own/winner.yaml").read_text()
     files = [path for path in workdir.rglob("*") if path.is_file() and path.suffix not in (".py", ".pyc")]
     assert [path for path in files if b"s3cret" in path.read_bytes()] == []
+
+
+def test_only_the_folders_own_modules_are_forgotten(tmp_path, monkeypatch):
+    """A virtual environment in the folder may be named after a library that it holds."""
+    (installed := tmp_path / "library-env").mkdir()
+    (installed / "library.py").touch()
+    (tmp_path / "mine.py").write_text("import library")
+    monkeypatch.syspath_prepend(installed)
+    with importable(tmp_path):
+        importlib.import_module("mine")
+    assert "mine" not in sys.modules and sys.modules.pop("library")
