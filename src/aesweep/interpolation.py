@@ -9,7 +9,7 @@ from aesweep.errors import ConfigError
 FROM_ENVIRONMENT = "oc.env"
 
 
-def revealed(config: Mapping[str, Any], key: str) -> Any:
+def revealed(config: Mapping[str, object], key: str) -> Any:
     """The config's value under `key`, with what it takes from the environment filled in."""
     if "${" not in json.dumps(config[key]) or FROM_ENVIRONMENT not in json.dumps(config):
         return config[key]

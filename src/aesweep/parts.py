@@ -59,7 +59,7 @@ def build(part: Part, **offered: object) -> Any:
     return partial(target, *positional, **given) if part.get(PARTIAL) else target(*positional, **given)
 
 
-def _built(value: Any) -> Any:
+def _built(value: object) -> Any:
     if isinstance(value, dict):
         return build(value) if TARGET in value else {key: _built(each) for key, each in value.items()}
     return list(map(_built, value)) if isinstance(value, list) else value

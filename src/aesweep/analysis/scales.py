@@ -50,7 +50,7 @@ class Scale:
     def position(self, value: Any) -> float:
         return self.values.index(value) if self.values else float(value)
 
-    def share(self, value: Any) -> float:
+    def share(self, value: object) -> float:
         """From 0 at the low end to 1 at the high end."""
         warp = math.log if self.log else float
         low, high = warp(self.low), warp(self.high)

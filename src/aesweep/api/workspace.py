@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from aesweep import own_code
 from aesweep.api.finished import FinishedSweep
@@ -41,10 +41,10 @@ class Workspace:
     def sweep(
         self,
         /,
-        *arguments: str | Path | Mapping[str, Any] | Iterable[str],
+        *arguments: str | Path | Mapping[str, object] | Iterable[str],
         data: object = None,
         labels: object = None,
-        space: Mapping[str, Any] | None = None,
+        space: Mapping[str, object] | None = None,
         quiet: bool = False,
         **settings: object,
     ) -> FinishedSweep:

@@ -76,7 +76,7 @@ def _keys(typed: argparse.Namespace) -> dict[str, Any]:
     return keys
 
 
-def _literals(kind: Any) -> list[str]:
+def _literals(kind: object) -> list[str]:
     if kind is bool:
         return ["true", "false"]
     return [kind] if isinstance(kind, str) else [x for each in typing.get_args(kind) for x in _literals(each)]

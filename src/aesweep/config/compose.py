@@ -49,7 +49,7 @@ class Composer:
         del defaults["batch_size"], defaults["metrics"], defaults["trainable"], defaults["optimizer"]["own"]
         self._defaults = json.dumps(defaults)
 
-    def compose(self, settings: Mapping[str, Any]) -> Config:
+    def compose(self, settings: Mapping[str, object]) -> Config:
         """The specs' defaults, then the groups' files, then `settings`.
 
         Interpolations are resolved, except in text that comes from the environment: see `revealed`.
@@ -172,7 +172,7 @@ def _merge(base: Config, over: Config) -> Config:
     return base
 
 
-def _assign(config: Config, key: str, value: Any) -> None:
+def _assign(config: Config, key: str, value: object) -> None:
     *parents, leaf = key.split(".")
     if (top := key.partition(".")[0]) not in config:
         raise ConfigError(f"There is no key '{top}'. {suggest(top, config)}")

@@ -41,7 +41,7 @@ class Request:
     root: Path = field(default_factory=Path.cwd)
     """The working folder."""
 
-    def set(self, key: str, value: Any) -> None:
+    def set(self, key: str, value: object) -> None:
         self.searched.pop(key, None)
         self.settings.pop(key, None)
         self.settings[key] = plain(value)
@@ -85,7 +85,7 @@ class Request:
             else:
                 self.set(key, unquoted(plain(override.value())))
 
-    def add_mapping(self, mapping: Mapping[str, Any], prefix: str = "") -> None:
+    def add_mapping(self, mapping: Mapping[str, object], prefix: str = "") -> None:
         """Nested and dotted keys mean the same. `sweep.space` holds the searched ones."""
         for name, value in mapping.items():
             check_nesting(key := f"{prefix}{name}".replace("/", "."), "")
@@ -96,7 +96,7 @@ class Request:
             else:
                 self.set(key, value)
 
-    def _add_space(self, space: Any, prefix: str) -> None:
+    def _add_space(self, space: object, prefix: str) -> None:
         if not isinstance(space, Mapping):
             raise ConfigError(
                 "sweep.space maps each key to a list or a range, as in model.code_size: [2, 8]."

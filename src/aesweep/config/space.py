@@ -31,7 +31,7 @@ class Choice:
         """Values that stand for all when the config is checked."""
         return [self.values[0], self.values[-1]] if self.ordered else list(self.values)
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return value in self.values
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Interval:
     def samples(self) -> list[Any]:
         return [self.low, self.high, *([] if self.whole else [self.low + (self.high - self.low) / math.pi])]
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return isinstance(value, int if self.whole else int | float) and self.low <= value <= self.high
 
     def __str__(self) -> str:
@@ -91,7 +91,7 @@ def choice(key: str, values: list[Any], ordered: bool = False) -> Choice:
     return Choice(tuple({json.dumps(value): value for value in map(unquoted, values)}.values()), ordered)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """A value without Hydra's wrapper around quoted strings, or NumPy's around numbers."""
     if isinstance(value, hydra.QuotedString):
         return value.text
@@ -102,7 +102,7 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def unquoted(value: Any) -> Any:
+def unquoted(value: object) -> Any:
     """A list of numbers in quotes, as Hydra's users write one among choices, is that list."""
     if isinstance(value, str) and re.fullmatch(r"\[[-+\d.eE, ]*]", value):
         with contextlib.suppress(ValueError):
@@ -117,7 +117,7 @@ class Space:
     """A key is searched only where each key of its condition has one of the listed values."""
 
     @classmethod
-    def of(cls, dimensions: Mapping[str, Dimension], when: Mapping[str, Mapping[str, Any]]) -> Space:
+    def of(cls, dimensions: Mapping[str, Dimension], when: Mapping[str, Mapping[str, object]]) -> Space:
         """Check the conditions, and order the keys so that each follows those it depends on."""
         listed = {
             key: {parent: values if isinstance(values, list) else [values] for parent, values in rule.items()}

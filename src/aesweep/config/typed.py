@@ -30,7 +30,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def validate[T](kind: type[T], values: Any, key: str) -> T:
+def validate[T](kind: type[T], values: object, key: str) -> T:
     """`values`, found under the config's `key`, as a `kind`."""
     try:
         return typing.cast(T, _adapter(typing.cast(Any, kind)).validate_python(values))

@@ -50,7 +50,7 @@ class FromDataModule(Source):
         write_split(folder, "train", inputs, labels)
         classes = () if labels is None else tuple(map(str, range(labels.max() + 1)))
         shape = inputs.shape[1:]
-        kind: Any = "images" if len(shape) == 3 else "table"
+        kind = "images" if len(shape) == 3 else "table"
         return Description(self.module[TARGET].rpartition(".")[2], kind, shape, classes=classes)
 
 

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from aesweep.data import gaps
 from aesweep.data.gaps import Imputer
@@ -160,7 +160,7 @@ def write_split(folder: Path, name: SplitName, values: Array, labels: Array | No
 
 
 def open_split(
-    folder: Path, name: SplitName, shape: tuple[int, int], dtype: Any, labels: Array | None
+    folder: Path, name: SplitName, shape: tuple[int, int], dtype: DTypeLike, labels: Array | None
 ) -> Array:
     """Store a split's labels, and return its rows' file to be filled in pieces."""
     if labels is not None:

@@ -87,7 +87,7 @@ class Imputer:
     def solve(self, known: Any, gaps: Any, steps: int, library: ModuleType) -> Any:
         """known [N, F], zero where `gaps` is 1. Conjugate gradients are exact after one step for each gap."""
 
-        def precision(values: Any) -> Any:
+        def precision(values: object) -> Any:
             return values - values @ self.loadings @ self.loadings.mT
 
         def dot(left: Any, right: Any) -> Any:

@@ -66,7 +66,7 @@ class RemoteLauncher(Launcher):
     def run_here[Result](self, job: Job[Result]) -> Result:
         return self._here.check(job)
 
-    def deliver(self, ticket: Ticket, result: Any, error: Exception | None, where: str) -> None:
+    def deliver(self, ticket: Ticket, result: object, error: Exception | None, where: str) -> None:
         """Pass on a worker's reply. `where` names the worker and its log."""
         if error is None:
             ticket.future.set_result(result)

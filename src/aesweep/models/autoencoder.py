@@ -60,7 +60,7 @@ class Autoencoder(nn.Module):
         self.sizes = [each.units(domain.features) for each in specs]
         self.width = max(self.sizes)
         self.output_activation = _output_activation(spec, domain)
-        offered: dict[str, Any] = {"spec": spec, "domain": domain}
+        offered: dict[str, object] = {"spec": spec, "domain": domain}
         self.bottleneck: Bottleneck = build(_stacked([each.bottleneck for each in specs]), **offered)
         layout = Layout(spec, domain, len(specs), self.width, self.bottleneck.heads)
         self.network: Network = build(spec.network, layout=layout)

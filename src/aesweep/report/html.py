@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -54,7 +53,7 @@ def write(path: Path, content: str | bytes) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def render(template: str, drawn: Mapping[str, tuple[Chart, Drawing]], **values: Any) -> str:
+def render(template: str, drawn: Mapping[str, tuple[Chart, Drawing]], **values: object) -> str:
     figures = {
         name: {
             # Matplotlib has escaped the text. Ids repeat from one drawing to the next, and groups need none.

@@ -134,7 +134,7 @@ class SearchCharts:
             caption += " A model whose skips bypass its code has no place on the horizontal axis."
             if self.results.goal.describe(y).denoising:
                 best = bypassing[Goal((y,)).leaders([trial.scores for trial in bypassing], 1)[0]]
-                layers.append(Level(best.scores[y], f"Best U-Net (trial {best.number})"))
+                layers.append(Level(best.scores[y], f"Best without a code (trial {best.number})"))
         return Chart([spanned([*layers, *dots], x, y)], caption, height=3.1)
 
     def effects(self) -> Chart | None:

@@ -69,7 +69,7 @@ class Ledger:
             reason = str(error).partition("\n")[0]
             raise AesweepError(f"Cannot read {self._path}: {reason}. Restore it from a copy.") from None
 
-    def _read(self, query: str, *parameters: Any) -> list[Any]:
+    def _read(self, query: str, *parameters: object) -> list[Any]:
         with self._lock, self._reading():
             return self._db.execute(query, parameters).fetchall()
 

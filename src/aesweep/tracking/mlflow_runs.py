@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
 
 import yaml
 from mlflow import MlflowClient
@@ -119,7 +118,7 @@ class MlflowRuns:
         if copy.status != status:
             self.set_status(copy, status, stamp)
 
-    def log_config(self, run: RunInfo, config: Mapping[str, Any]) -> None:
+    def log_config(self, run: RunInfo, config: Mapping[str, object]) -> None:
         # Without the null name, each rerun would be named "config" after its file, and clash with the last.
         text = yaml.dump({"name": None, **config}, Dumper=Dumper, sort_keys=False, allow_unicode=True)
         self.writer.attach_text(run, "config.yaml", text)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
@@ -16,16 +15,16 @@ def _key(text: str) -> str:
     return re.sub(r"[^\w.\- ]", "_", text)[:LONGEST_NAME]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return (repr(value) if isinstance(value, float) else short(value))[:LONGEST_VALUE]
 
 
-def as_params(values: Mapping[str, Any]) -> list[Param]:
+def as_params(values: Mapping[str, object]) -> list[Param]:
     """Cut to MLflow's limits; `config.yaml` has them whole."""
     return [Param(key, value) for key, value in {_key(k): _text(v) for k, v in values.items()}.items()]
 
 
-def as_tags(values: Mapping[str, Any]) -> list[RunTag]:
+def as_tags(values: Mapping[str, object]) -> list[RunTag]:
     return [RunTag(_key(key), _text(value)) for key, value in values.items()]
 
 

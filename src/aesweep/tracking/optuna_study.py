@@ -23,12 +23,12 @@ from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import add_curve, add_trials
 
 
-def encode(value: Any) -> Any:
+def encode(value: object) -> Any:
     """Optuna's choices are scalars, so lists and mappings go as JSON."""
     return json.dumps(value) if isinstance(value, list | dict) else value
 
 
-def decode(dimension: Dimension, value: Any) -> Any:
+def decode(dimension: Dimension, value: object) -> Any:
     if isinstance(dimension, Choice) and isinstance(value, str):
         return next(each for each in dimension.values if encode(each) == value)
     return value

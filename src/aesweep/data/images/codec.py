@@ -93,7 +93,7 @@ class ImageCodec(Codec):
         if self.shape[0] not in (1, 3):
             raise DataError(f"No image file has this model's {self.shape[0]} channels. Use a .npy file.")
 
-    def _read_array(self, raw: Any, name: str) -> Iterator[Piece]:
+    def _read_array(self, raw: object, name: str) -> Iterator[Piece]:
         images = checked(np.asanyarray(raw), name)
         channels, *plane = self.shape
         last = (*plane, channels)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ UNKNOWN = -1
 
 
 def open_ratings(
-    raw: Any, header: bool | None, sheet: str | int | None, only_sheet_will_do: bool = False
+    raw: object, header: bool | None, sheet: str | int | None, only_sheet_will_do: bool = False
 ) -> Table:
     """As `open_table`, but a first row such as 0,1,2 is a rating and not the columns' positions."""
     table = open_table(raw, header, sheet, only_sheet_will_do)

@@ -4,7 +4,6 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 from aesweep.data.dataset import Array
 from aesweep.errors import DataError
 
-Cells = Any
+type Cells = pa.Array
 """A `pyarrow.Array`."""
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n", "?"})

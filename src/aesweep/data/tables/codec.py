@@ -115,12 +115,12 @@ class TableCodec(Codec):
         )
         return {name: exact(block.columns[name]) for name in found if name and block.table.named}
 
-    def restore(self, piece: Piece) -> Any:
+    def restore(self, piece: Piece) -> pd.DataFrame | Array:
         table = piece.origin and piece.origin.block.table
         if isinstance(table, ArrayTable) or (table is None and not self.stored.named):
             with contextlib.suppress(DataError):
                 return self._as_array(piece)
-        frame = self._as_table(piece).to_pandas(integer_object_nulls=True)
+        frame: pd.DataFrame = self._as_table(piece).to_pandas(integer_object_nulls=True)
         if isinstance(table, FrameTable):
             start = piece.origin.block.start
             rebuilt = {table.positions[name]: name for name in piece.origin.names}
@@ -142,7 +142,7 @@ class TableCodec(Codec):
         kind = np.float32 if table.samples.dtype == np.float32 else np.float64
         return values.reshape(-1, *table.samples.shape[1:]).astype(kind)
 
-    def _as_table(self, piece: Piece) -> Any:
+    def _as_table(self, piece: Piece) -> pa.Table:
         origin = piece.origin
         columns = (
             dict(origin.block.columns)
@@ -174,7 +174,7 @@ class TableCodec(Codec):
         write_table(map(self._as_table, chain([first], rest)), path, *dialect)
 
 
-def _replaced(original: Any, names: dict[int, str], new: Any) -> Any:
+def _replaced(original: pd.DataFrame, names: dict[int, str], new: pd.DataFrame) -> pd.DataFrame:
     """The DataFrame with the columns at these positions taken from `new`, all in one step."""
     kept = [position for position in range(original.shape[1]) if position not in names]
     parts = [new[list(names.values())], original.iloc[:, kept].reset_index(drop=True)]

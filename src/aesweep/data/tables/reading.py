@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -170,7 +169,7 @@ class FrameTable(Table):
             yield part.to_numpy() if uniform else [from_series(series) for _, series in part.items()]
 
 
-def from_series(series: Any) -> Cells:
+def from_series(series: object) -> Cells:
     try:
         return pa.array(series, from_pandas=True)
     except pa.ArrowException, TypeError, OverflowError:  # Numbers and words mixed, as they are in a file.

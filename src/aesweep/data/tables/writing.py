@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -24,7 +25,9 @@ _HARMLESS = r"^[+-]+([\pL\pN .,_%]*|[\d.,]*[eE][+-]\d+)$"
 SHEET_DIGITS = 15
 
 
-def write_table(pieces: Iterable[Any], path: Path, separator: str = ",", decimal: str = ".") -> None:
+def write_table(
+    pieces: Iterable[pd.DataFrame | pa.Table], path: Path, separator: str = ",", decimal: str = "."
+) -> None:
     """`pieces` are Arrow tables or DataFrames with the same columns. The suffix names the kind of file."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
@@ -43,20 +46,20 @@ def write_table(pieces: Iterable[Any], path: Path, separator: str = ",", decimal
                 write_text(tables, file, "\t" if suffix == ".tsv" else separator, decimal)
 
 
-def _arrow(table: Any) -> Any:
+def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
     if isinstance(table, pa.Table):
         return table
     return pa.table([from_series(column) for _, column in table.items()], list(table.columns))
 
 
-def _numbers(table: Any, path: Path) -> np.ndarray:
+def _numbers(table: pa.Table, path: Path) -> np.ndarray:
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not is_numeric(column) and not pa.types.is_boolean(column.type):
             raise DataError(f"{path} can hold only numbers, and column '{name}' has text. Write a .csv file.")
     return np.column_stack([as_numpy(column) for column in table.columns])
 
 
-def _parquet(tables: Iterator[Any], path: Path) -> None:
+def _parquet(tables: Iterator[pa.Table], path: Path) -> None:
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
@@ -70,7 +73,9 @@ def _inert(cells: Cells) -> Cells:
     return pc.if_else(pc.match_substring_regex(cells, _HARMLESS), cells, marked)
 
 
-def write_text(pieces: Iterable[Any], file: BinaryIO, separator: str = ",", decimal: str = ".") -> None:
+def write_text(
+    pieces: Iterable[pd.DataFrame | pa.Table], file: BinaryIO, separator: str = ",", decimal: str = "."
+) -> None:
     def spelt(cells: Cells) -> Cells:
         if pa.types.is_dictionary(cells.type):
             return spelt(cells.dictionary).take(cells.indices)
@@ -101,7 +106,7 @@ def _sheet_cells(column: Cells) -> list[Any]:
     return [str(cell) if whole and cell and abs(cell) >= 10**SHEET_DIGITS else cell for cell in cells]
 
 
-def _workbook(tables: Iterator[Any], path: Path) -> None:
+def _workbook(tables: Iterator[pa.Table], path: Path) -> None:
     from xlsxwriter import Workbook
 
     options = {

@@ -34,7 +34,7 @@ class Mailbox:
         """The workers that have started and can run jobs."""
         return set(_names(self._workers))
 
-    def post(self, key: str, job: Any) -> None:
+    def post(self, key: str, job: object) -> None:
         """Jobs are claimed in the order of their keys."""
         messages.write(self._waiting / key, job)
 
@@ -57,7 +57,7 @@ class Mailbox:
     def release(self, key: str, worker: str) -> None:
         (self._claimed / f"{key}@{worker}").unlink(missing_ok=True)
 
-    def reply(self, key: str, worker: str, reply: Any) -> None:
+    def reply(self, key: str, worker: str, reply: object) -> None:
         if self.is_open:
             messages.write(self._replies / f"{key}@{worker}", reply)
             self.release(key, worker)

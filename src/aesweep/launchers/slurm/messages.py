@@ -16,7 +16,7 @@ from aesweep.files import atomic
 FORMAT = 1
 
 
-def write(path: Path, message: Any) -> None:
+def write(path: Path, message: object) -> None:
     arrays: dict[str, Array] = {}
     structure = json.dumps([FORMAT, _pack(message, arrays)])
     with atomic(path) as partial:
@@ -56,7 +56,7 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
     return ["record", name, _pack(fields, arrays)]
 
 
-def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
+def _unpack(packed: object, arrays: dict[str, Array]) -> Any:
     if not isinstance(packed, list):
         return packed
     match [packed[0], *(_unpack(each, arrays) for each in packed[1:])]:

@@ -72,7 +72,7 @@ class SegmentState(TorchCheckpointIO):
         self.state = np.frombuffer(buffer.getvalue(), np.uint8)
         return None
 
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+    def load_checkpoint(self, path: object, *_: object, **__: object) -> dict[str, Any]:
         assert self.state is not None
         return dict(torch.load(io.BytesIO(self.state.tobytes()), "cpu", weights_only=True))
 
@@ -91,5 +91,5 @@ class LatestMetrics(Logger):
             if key != "epoch" and math.isfinite(value):
                 self.latest["train/" + re.sub(r"[^\w\- ]", "_", key.removeprefix("train/"))] = float(value)
 
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+    def log_hyperparams(self, *_: object, **__: object) -> None:
         """The trial's config holds them."""

@@ -2,7 +2,6 @@
 
 import math
 import time
-from typing import Any
 
 import pytorch_lightning as pl
 
@@ -33,7 +32,7 @@ class MemberProgress(pl.callbacks.Checkpoint):
         self.final: dict[int, Checkpoint] = {}
         self.paused = False
 
-    def on_validation_batch_end(self, *_: Any, **__: Any) -> None:
+    def on_validation_batch_end(self, *_: object, **__: object) -> None:
         """The weights are still those that were scored, even if a callback swapped them in for that."""
         for member, scores in enumerate(self.cohort.scores):
             if self.outcomes[member].status == "paused":
