@@ -81,7 +81,7 @@ def cli(workdir):
         command = [sys.executable, "-m", "aesweep", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
         assert done.returncode == code, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and "leaked" not in done.stderr, done.stderr
         return done
 
     return run

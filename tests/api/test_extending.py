@@ -83,6 +83,29 @@ def test_an_optuna_pruner_decides_and_the_study_has_the_curves(sweep):
         assert stored.intermediate_values[2] == trial.rungs[2]["val/mse"]
 
 
+def test_a_pruner_remembers_the_trials_before_a_resume(sweep):
+    median = "sweep.pruner={_target_:optuna.pruners.MedianPruner,n_startup_trials:2}"
+    command = (
+        *SMALL,
+        "name=m",
+        "optimizer.lr=0.02,0.03,1e-6",
+        "trainer.max_epochs=4",
+        "sweep.confirm_seeds=0",
+        median,
+    )
+    assert len(sweep(*command, "sweep.n_trials=2").complete) == 2
+    last = sweep(*command).trials[2]
+    assert (last.state, last.replicates[0].epoch) == ("PRUNED", 1)
+
+
+def test_a_metric_may_be_a_class_and_an_optimiser_one_of_pytorchs(sweep):
+    metric = "evaluation.custom_metrics.same={_target_:torchmetrics.MeanSquaredError,direction:minimize}"
+    own = ("optimizer={_target_:torch.optim.NAdam,_partial_:true,lr:0.01}", "sweep.objectives=val/same")
+    results = sweep(*SMALL, "model.code_size=1,8,2", "trainer.max_epochs=8", metric, *own)
+    assert results.winner.point == {"model.code_size": 8}
+    assert all(t.scores["val/same"] == pytest.approx(t.scores["val/mse"]) for t in results.trials)
+
+
 def test_parts_nest_and_are_partial_as_in_hydra():
     layers = [{"_target_": "torch.nn.Linear", "_args_": [2, 3]}, {"_target_": "torch.nn.Tanh"}]
     assert build({"_target_": "torch.nn.Sequential", "_args_": layers})(torch.ones(2)).shape == (3,)

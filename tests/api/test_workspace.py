@@ -94,3 +94,18 @@ def test_export_adds_the_extras_asked_for(sweep, cli):
     )
     cli("export", "same", "-o", "x", "--with", "quantiser")
     assert Workspace().load("x").compress(np.zeros((3, 8, 8)), "packed").samples == 3
+
+
+def test_serving_imports_only_what_the_logged_model_requires(sweep):
+    sweep(*QUICK)
+    folder = next(Path("mlruns").rglob("MLmodel")).parent
+    script = f"""
+import sys, numpy
+sys.modules.update(dict.fromkeys(["hydra", "optuna", "moocore", "psutil", "rich", "pytorch_lightning"]))
+from aesweep.inference.served import Served, Path
+model = Served(Path("{folder}/data/bundle"))
+verbs = "denoise", "encode", "score"
+print([len(model.predict(numpy.zeros((2, 8, 8)), dict(output=verb))) for verb in verbs])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "[2, 2, 2]\n", done.stderr

@@ -65,4 +65,5 @@ def main() -> None:
         print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)
         sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
     finally:
-        gc.freeze()  # Otherwise Python takes a second to collect its libraries on the way out.
+        # Python takes a second to collect its libraries on the way out. Only Triton minds if it does not.
+        (gc.unfreeze if "triton" in sys.modules else gc.freeze)()

@@ -8,7 +8,6 @@ from typing import cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchmetrics.functional.image import structural_similarity_index_measure
 
 from aesweep.jobs import Heartbeat
 from aesweep.loaders import SplitLoader
@@ -169,6 +168,8 @@ class Scoring:
 
 def _structural_similarity(images: Tensor, targets: Tensor, peak: float) -> Tensor:
     """[N], with the Gaussian window of Wang et al. (2004), narrowed for images under 11 pixels."""
+    from torchmetrics.functional.image import structural_similarity_index_measure  # Slow to import.
+
     sigma = 1.5 * min(1, (min(images.shape[2:]) - 1) // 2 / 5)
     similarity = structural_similarity_index_measure(
         images, targets, sigma=max(sigma, 0.1), data_range=peak, reduction="none"

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aesweep import own_code
-from aesweep.store.results import Results
 from aesweep.tasks.base import Task
 from aesweep.tasks.registry import own_task, shipped
+
+if TYPE_CHECKING:  # A served model has no sweep, nor the libraries that read one.
+    from aesweep.store.results import Results
 
 
 def task_named(name: str, code: own_code.Sources) -> Task:

@@ -38,9 +38,6 @@ REQUIREMENTS = (
     "omegaconf",
     "chardet",
     "python-calamine",
-    "filelock",
-    "hydra-core",
-    "moocore",
 )
 """What serving imports. aesweep's own code travels inside the model."""
 

@@ -7,7 +7,6 @@ from statistics import NormalDist
 import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics.functional.classification import binary_auroc, binary_average_precision
 
 from aesweep.data.dataset import Array, Dataset, SplitName
 from aesweep.evaluation.scoring import Scoring
@@ -41,6 +40,11 @@ def decoys(batch: Batch) -> Tensor:
 
 def judge(scores: Array, labels: Array) -> dict[str, float]:
     """`auroc` and `average_precision` of the scores [N], for labels 1 (anomalous), 0 and -1 (unknown)."""
+    from torchmetrics.functional.classification import (
+        binary_auroc,
+        binary_average_precision,
+    )  # Slow to import.
+
     # Ranks, because TorchMetrics squashes scores above 1 through a sigmoid, where large ones would tie.
     ranks = np.unique(np.nan_to_num(scores[labels >= 0]), return_inverse=True)[1]
     pair = torch.tensor(ranks / len(ranks)), torch.tensor(labels[labels >= 0], dtype=torch.long)
