@@ -21,14 +21,14 @@ import aesweep, mlflow, optuna
 
 def state():
     levels = [logging.getLogger(name).level for name in ("", "mlflow", "optuna", "urllib3", "alembic")]
-    return dict(os.environ), list(sys.path), os.getcwd(), levels
+    variables = {k: v for k, v in os.environ.items() if k != "TORCHINDUCTOR_CACHE_DIR"}  # PyTorch's doing.
+    return variables, list(sys.path), os.getcwd(), levels
 
 before = state()
 space = aesweep.Workspace("elsewhere")
 space.sweep("name=a", "trainer.max_epochs=1", quiet=True)
 space.load(space.register("a")).sample(1)
 after = state()
-after[0].pop("TORCHINDUCTOR_CACHE_DIR", None)  # PyTorch's own doing.
 assert after[0] == before[0], after[0].items() ^ before[0].items()
 assert after[1:] == before[1:], (after[1:], before[1:])
 """
@@ -56,6 +56,7 @@ def test_two_workspaces_in_one_process(template, tmp_path, monkeypatch):
     assert not [path for path in caller.rglob("*") if path.is_file()]
 
 
+@pytest.mark.slow
 def test_the_callers_environment_path_and_loggers_stay(template, tmp_path):
     shutil.copytree(template, tmp_path / "elsewhere")
     done = subprocess.run([sys.executable, "-c", CALLER], cwd=tmp_path, capture_output=True, text=True)
@@ -96,6 +97,7 @@ def test_export_adds_the_extras_asked_for(sweep, cli):
     assert Workspace().load("x").compress(np.zeros((3, 8, 8)), "packed").samples == 3
 
 
+@pytest.mark.slow
 def test_serving_imports_only_what_the_logged_model_requires(sweep):
     sweep(*QUICK)
     folder = next(Path("mlruns").rglob("MLmodel")).parent

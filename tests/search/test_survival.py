@@ -28,6 +28,8 @@ from aesweep.store.results import Results
 from aesweep.tracking.optuna_study import sqlite_url
 from aesweep.trainables.jobs import Check
 
+pytestmark = pytest.mark.slow
+
 SMALL = ("model.hidden=[16]", "data.batch_size=256", "trainer.max_epochs=2")
 MODE = "model.penalties.fault.mode"
 
