@@ -1,8 +1,16 @@
-"""Importing large libraries without the garbage collector's help."""
+"""Importing: a package's own folders, and large libraries without the garbage collector's help."""
 
 import gc
+import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+
+
+def subpackages(package: str) -> list[ModuleType]:
+    found = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
+    return [import_module(each.name) for each in found if each.ispkg]
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """What differs between kinds of data. Each kind is a folder here, whose `__init__.py` has its `KIND`."""
 
-import pkgutil
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
-from pathlib import Path
+
+from aesweep.imports import subpackages
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,5 @@ class DataKind:
 
 @cache
 def kind_named(name: str) -> DataKind:
-    folders = (each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.ispkg)
-    kinds: list[DataKind] = [import_module(f"{__package__}.{folder}").KIND for folder in folders]
+    kinds: list[DataKind] = [folder.KIND for folder in subpackages("aesweep.data")]
     return next(kind for kind in kinds if kind.name == name)

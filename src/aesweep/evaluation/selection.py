@@ -1,13 +1,13 @@
 """Choosing which metrics apply, and scoring a cohort on a split."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pkgutil import resolve_name
 
 import torch
 
 from aesweep.data.dataset import Dataset, SplitName
 from aesweep.evaluation.scoring import Scoring
-from aesweep.jobs import JobContext
+from aesweep.jobs import Heartbeat, JobContext
 from aesweep.loaders import SplitLoader
 from aesweep.metrics import CODE_SIZE, METRICS, Metric, Scores, bare, describe
 from aesweep.models.autoencoder import Autoencoder
@@ -48,7 +48,7 @@ def evaluate(
     loader: SplitLoader,
     spec: TrialSpec,
     names: Sequence[str],
-    heartbeat: Callable[[], None],
+    heartbeat: Heartbeat,
 ) -> list[Scores]:
     """Each member's scores, under `SPLIT/NAME`, and its code size."""
     scoring = Scoring(model, loader, spec.evaluation.noise_factor, names, heartbeat)

@@ -1,7 +1,6 @@
 """A trained model as users hold it, with the verbs of every task."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from pkgutil import resolve_name
 from types import MethodType
 from typing import Any
@@ -55,7 +54,7 @@ class Model:
         """
         with writing(output) as path:
             if path.suffix.lower() == ".onnx":
-                resolve_name("aesweep.inference.onnx_graph.export")(self.trained, Path(path))
+                resolve_name("aesweep.inference.onnx_graph.export")(self.trained, path)
                 return
             if path.exists() and (path.is_file() or any(path.iterdir())):
                 raise DataError(f"{path} exists. Remove it, or export to a new folder.")

@@ -4,7 +4,6 @@ import contextlib
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from aesweep import own_code
 from aesweep.config.typed import validate
@@ -62,7 +61,7 @@ class Packaging:
         return bundle
 
     def _at_home(self, bundle: Bundle) -> Bundle:
-        return replace(bundle, dataset=self.results.folder.dataset_path, folder=Path(self.path))
+        return replace(bundle, dataset=self.results.folder.dataset_path, folder=self.path)
 
     def _without_extras(self) -> Bundle:
         folder, numbers = self.results.folder, [trial.number for trial in self.trials]

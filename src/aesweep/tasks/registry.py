@@ -1,12 +1,10 @@
 """Finding the shipped tasks, a user's own, and the one that a sweep is for."""
 
-import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
-from pathlib import Path
 
 from aesweep.errors import ConfigError
+from aesweep.imports import subpackages
 from aesweep.metrics import Catalog
 from aesweep.parts import TARGET, locate
 from aesweep.tasks.base import Task
@@ -15,8 +13,7 @@ from aesweep.tasks.base import Task
 @cache
 def shipped() -> Mapping[str, Task]:
     """By name, the lowest priority first."""
-    folders = (each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.ispkg)
-    tasks = (task for folder in folders for task in import_module(f"{__package__}.{folder}").TASKS)
+    tasks = (task for folder in subpackages("aesweep.tasks") for task in folder.TASKS)
     return {task.name: task for task in sorted(tasks, key=lambda task: task.priority)}
 
 

@@ -72,7 +72,8 @@ class Trained:
     def extra(self, name: str) -> Arrays:
         """Fitted now, and kept, if the model lacks it and is still beside its data."""
         bundle = self.bundle
-        if not bundle.group(name) and self._fitter(name):
+        if not bundle.group(name):
+            self._fitter(name)  # An unknown name is refused before any advice on how to fit it.
             if bundle.dataset is None:
                 raise AesweepError(
                     f"This copy of {bundle.label} has no {name}. Where the sweep is, run: "

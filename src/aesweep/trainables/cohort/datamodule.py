@@ -1,6 +1,6 @@
 """Feeding a prepared data set to Lightning, several optimiser steps at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import pytorch_lightning as pl
 import torch
 
 from aesweep.data.dataset import Array, Dataset
+from aesweep.jobs import Heartbeat
 from aesweep.spec import TrialSpec
 
 CHUNK_VALUES = 1 << 20
@@ -33,9 +34,7 @@ class StepRows:
 class CohortData(pl.LightningDataModule):
     """Batch order depends on the seed and the epoch alone, so a resumed member sees what it would have."""
 
-    def __init__(
-        self, dataset: Dataset, spec: TrialSpec, heartbeat: Callable[[], None], first_epoch: int
-    ) -> None:
+    def __init__(self, dataset: Dataset, spec: TrialSpec, heartbeat: Heartbeat, first_epoch: int) -> None:
         """Lightning counts its epochs from `first_epoch`."""
         super().__init__()
         self.dataset, self.batch_size, self.seed, self.heartbeat = (
