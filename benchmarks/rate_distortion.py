@@ -1,6 +1,6 @@
 """Bytes an image on Fashion-MNIST's test set at one PSNR, beside PCA with the same coder, JPEG and WebP.
 
-python benchmarks/compression.py [FOLDER] [--psnr 20] [--work FOLDER]
+python benchmarks/rate_distortion.py [FOLDER] [--psnr 20] [--work FOLDER]
 
 PSNR is the mean over images. Every method's own knob is bisected until it just reaches the target. aesweep's
 trial is chosen on validation figures, and its bytes are those of the file that `compress` writes.
