@@ -2,6 +2,7 @@
 # The four models are in conf/study/. See docs/studies.md.
 data: fashion_mnist
 data.batch_size: 64
+optimizer.name: adam
 trainer.max_epochs: 20
 evaluation.metrics: [knn_accuracy, noisy_psnr]
 

@@ -2,9 +2,8 @@
 # and no noise; the mean of clean and noisy error, set against the units in use, makes all three matter.
 model: sparse
 data: fashion_mnist
-data.batch_size: 256
-optimizer.lr: 3.0e-3
 trainer.max_epochs: 16
+trainer.steps_per_epoch: 100
 
 sweep:
   n_trials: 80

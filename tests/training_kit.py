@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from aesweep.config.compose import Composer
+from aesweep.config.compose import Composer, flatten
+from aesweep.config.defaults import PLAIN
 from aesweep.config.locations import SHIPPED
 from aesweep.config.request import Request
 from aesweep.config.typed import trial_spec
@@ -24,7 +25,9 @@ PIXELS = Domain((1, 3, 4), 0.0, 1.0)
 def spec(*overrides):
     request = Request()
     request.add_overrides(overrides)
-    return trial_spec(COMPOSER.compose(request.settings), metrics_with(None))
+    config = flatten(COMPOSER.compose(request.settings))
+    plain = {key: value for key, value in PLAIN.items() if config.get(key) == "auto"}
+    return trial_spec(COMPOSER.compose(request.settings | plain), metrics_with(None))
 
 
 def train(dataset, specs, epochs=None):

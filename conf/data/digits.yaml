@@ -1,3 +1,3 @@
 _target_: aesweep.data.named.Digits
-batch_size: 64
+batch_size: auto
 val_fraction: 0.1

@@ -1,4 +1,4 @@
 _target_: aesweep.data.named.FashionMnist
 root: null # The folder that holds the files, or will. Unset, ~/.cache/aesweep.
-batch_size: 64
+batch_size: auto
 val_fraction: 0.1

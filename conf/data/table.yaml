@@ -6,6 +6,6 @@ missing: [] # Cells that mean a missing value, beyond the usual ones such as NA.
 numeric: [] # These three overrule what is decided from the columns' content.
 categorical: []
 ignore: []
-batch_size: 64
+batch_size: auto
 val_fraction: 0.1
 test_fraction: 0.1

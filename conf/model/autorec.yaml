@@ -12,9 +12,11 @@ model:
   hidden: []
   code_activation: tanh
   output_activation: linear
+  vary_noise: false
   noise_factor: 0.5 # The share of known ratings hidden in each step, which the model must predict.
 
 optimizer:
+  name: adam
   lr: 3.0e-3
   weight_decay: 2.0e-3 # Without it the model is worse than the biases alone.
 

@@ -5,3 +5,4 @@ defaults:
 
 code_size: 32
 noise_factor: 0.3
+vary_noise: false

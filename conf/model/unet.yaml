@@ -5,3 +5,4 @@ defaults:
 
 hidden: [16, 32] # Channels at each halving of the image.
 noise_factor: 0.5
+vary_noise: false

@@ -5,3 +5,6 @@ code_size: 2
 hidden: [128, 64, 10]
 output_activation: tanh
 l1_layer: hidden1
+activation: relu
+linear_path: false
+vary_noise: false

@@ -4,16 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aesweep.api.current import load, register, sweep
+    from aesweep.api.current import auto, load, register, retrain, sweep
     from aesweep.api.workspace import Workspace
     from aesweep.metrics import Metric
     from aesweep.tasks.base import Option, Task, Verb
     from aesweep.tasks.section import Section
 
-__all__ = ["Metric", "Option", "Section", "Task", "Verb", "Workspace", "load", "register", "sweep"]
+__all__ = [
+    "Metric",
+    "Option",
+    "Section",
+    "Task",
+    "Verb",
+    "Workspace",
+    "auto",
+    "load",
+    "register",
+    "retrain",
+    "sweep",
+]
 _HOMES = {"Metric": "metrics", "Section": "tasks.section", "Workspace": "api.workspace"}
 _HOMES |= dict.fromkeys(("Option", "Task", "Verb"), "tasks.base")
-_HOMES |= dict.fromkeys(("load", "register", "sweep"), "api.current")
+_HOMES |= dict.fromkeys(("auto", "load", "register", "retrain", "sweep"), "api.current")
 
 
 def __getattr__(name: str) -> Any:

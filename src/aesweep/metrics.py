@@ -21,6 +21,8 @@ class Metric:
     """The name of a function from a model, a data set and a split to why it cannot be measured, or None."""
     denoising: bool = False
     """Measured from a corrupted input, so copying the input past the code cannot win it."""
+    detects: bool = False
+    """It ranks anomaly detectors, which must not start as copiers."""
     is_size: bool = False
     """Plotted on the x axis of a trade-off."""
     meaning: str = ""
@@ -35,6 +37,9 @@ class Metric:
 METRICS = {
     "mse": Metric(standard=True, meaning="mean squared error from clean input"),
     "rmse": Metric(),
+    "explained_variance": Metric(
+        maximize=True, meaning="the share of the data's variance that the model reconstructs"
+    ),
     "noisy_mse": Metric(
         standard=True, denoising=True, meaning="the same from input with one fixed corruption"
     ),

@@ -1,6 +1,7 @@
 """What one trial trains: the typed form of the `model`, `optimizer`, `trainer` and `evaluation` keys.
 
 Only the standard library is used, so the coordinator reads a spec without PyTorch and a worker without Hydra.
+A default here is what a stored config without that key means. `config/defaults.py` has the ones that differ.
 """
 
 import math
@@ -54,6 +55,10 @@ class ModelSpec(Section):
     l1_weight: float = 0.0
     l1_layer: str = "code"
     noise_factor: float = 0.0
+    vary_noise: bool = False
+    """Whether each sample draws its own level of noise, about `noise_factor`."""
+    linear_path: bool = False
+    """Whether PCA lies beside the network, so that training starts from its solution."""
     network: Part = _part("networks.dense.Dense")  # noqa: RUF009
     bottleneck: Part = _part("bottlenecks.Bottleneck")  # noqa: RUF009
     corruption: Part = _part("corruptions.Gaussian")  # noqa: RUF009
@@ -68,6 +73,11 @@ class ModelSpec(Section):
     def units(self, features: int) -> int:
         """The number of code units for an input of `features` values."""
         return self.code_size or 2 * features
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it trains for the error from clean input, and nothing else."""
+        return not (self.noise_factor or self.l1_weight or self.penalties)
 
     def structure(self) -> ModelSpec:
         """This spec without the values that may differ between the members of a cohort."""
@@ -84,10 +94,10 @@ class ModelSpec(Section):
 
 @dataclass(frozen=True)
 class OptimizerSpec(Section):
-    name: Literal["adam", "adamw", "rmsprop", "sgd"] = "adam"
+    name: Literal["soap", "adam", "adamw", "rmsprop", "sgd"] = "adam"
     lr: float = 1e-3
     weight_decay: float = 0.0
-    schedule: Literal["constant", "cosine", "one_cycle"] | Part = "constant"
+    schedule: Literal["constant", "linear", "cosine", "one_cycle"] | Part = "constant"
     own: Part | None = None
     """The section's `_target_` with its further keys: any PyTorch optimiser, in place of `name`."""
 
@@ -113,6 +123,8 @@ class TrainerSpec(Section):
     precision: Literal["32-true", "bf16-mixed", "64-true"] = "32-true"
     deterministic: bool = False
     callbacks: dict[str, Part] = field(default_factory=dict)
+    start_from: str | None = None
+    """A model whose weights are the first ones."""
 
     def __post_init__(self) -> None:
         self._require("max_epochs", "patience", low=1, high=100_000)

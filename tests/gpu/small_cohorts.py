@@ -19,6 +19,7 @@ def part(name, **settings):
 
 MODELS = {
     "sparse": ModelSpec(hidden=(32,), code_activation="relu", l1_weight=1e-3, noise_factor=0.2),
+    "from_pca": ModelSpec(hidden=(32,), linear_path=True, noise_factor=0.2, vary_noise=True),
     "variational": ModelSpec(
         hidden=(32,), bottleneck=part("bottlenecks.Variational", beta=1, warmup_epochs=2)
     ),

@@ -32,7 +32,7 @@ def test_graphs_train_what_plain_steps_and_the_cpu_do(images, model, replays, no
     assert_same(replayed, train(images, specs_of(MODELS[model])), rel=1e-2)
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "rmsprop", "sgd"])
+@pytest.mark.parametrize("optimizer", ["soap", "adamw", "rmsprop", "sgd"])
 def test_every_optimiser_is_replayed(images, optimizer, replays):
     specs = specs_of(MODELS["sparse"], optimizer)
     assert_same(train(images, specs, gpu=0), train(images, specs), rel=1e-2)

@@ -6,9 +6,9 @@ import optuna
 import pytest
 from planning import plan
 
-from aesweep.cli.train import print_outcome
 from aesweep.config.goal import Goal
 from aesweep.errors import ConfigError
+from aesweep.report.outcome import print_outcome
 from aesweep.search.cohorts import Entry, Queue
 from aesweep.search.halving import Halving
 from aesweep.search.proposer import Proposer

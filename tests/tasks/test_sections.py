@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 from made_sweeps import Page
 
-from aesweep.cli.train import print_outcome
 from aesweep.inference.packaging import Packaging
+from aesweep.report.outcome import print_outcome
 
 
 def test_an_anomaly_sweep_shows_its_detector(sweep, capsys):

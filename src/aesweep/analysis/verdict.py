@@ -113,6 +113,8 @@ def _baselines(results: Results, winner: Trial) -> Iterator[str]:
             yield f"It lost to the baseline, {task_of(results).baseline.name}, with {key} {flat[key]:.4g}."
     elif error > 0.98 * baselines.get("mean", float("inf")):
         yield f"It has learnt next to nothing: always answering the mean has {key} {baselines['mean']:.4g}."
+    elif winner.scores["epoch"] == 0:
+        yield "No epoch improved on the weights that it started with, so it keeps those."
     elif error > baselines.get("pca", float("inf")):
         yield (
             f"It lost to the baseline: {key} is {error:.4g}, and PCA's at this code size is "

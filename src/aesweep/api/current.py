@@ -22,8 +22,9 @@ def _in_current[**P, R](method: Callable[Concatenate[Workspace, P], R]) -> Calla
     return function
 
 
-sweep, load, register = (
+sweep, auto, retrain = (
     _in_current(Workspace.sweep),
-    _in_current(Workspace.load),
-    _in_current(Workspace.register),
+    _in_current(Workspace.auto),
+    _in_current(Workspace.retrain),
 )
+load, register = _in_current(Workspace.load), _in_current(Workspace.register)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aesweep.analysis.sizes import by_size
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 
@@ -26,6 +27,13 @@ class FinishedSweep:
     def trials(self) -> pd.DataFrame:
         """A row a trial, as in `trials.csv`."""
         return self.results.table()
+
+    @cached_property
+    def sizes(self) -> pd.DataFrame:
+        """The error at each code size beside PCA's, if the code size is an objective, as under `auto`."""
+        import pandas as pd
+
+        return pd.DataFrame(by_size(self.results))
 
     @cached_property
     def model(self) -> Model:

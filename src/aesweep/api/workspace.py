@@ -8,14 +8,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from aesweep import own_code
+from aesweep.api.auto import chosen, kind_of
 from aesweep.api.finished import FinishedSweep
+from aesweep.api.retrain import again
 from aesweep.config import locations
 from aesweep.config.plan import Plan
 from aesweep.config.request import Request
 from aesweep.errors import AesweepError, ConfigError, suggest
+from aesweep.files import atomic
 from aesweep.inference.packaging import Packaging
 from aesweep.launchers import process
 from aesweep.store.bundle import CARD, Bundle
@@ -26,6 +30,8 @@ from aesweep.tasks.registry import metrics_with
 
 if TYPE_CHECKING:
     from aesweep.inference.model import Model
+
+type Argument = str | Path | Mapping[str, object] | Iterable[str]
 
 
 class Workspace:
@@ -41,7 +47,7 @@ class Workspace:
     def sweep(
         self,
         /,
-        *arguments: str | Path | Mapping[str, object] | Iterable[str],
+        *arguments: Argument,
         data: object = None,
         labels: object = None,
         space: Mapping[str, object] | None = None,
@@ -57,6 +63,79 @@ class Workspace:
         `data` is a data set's name, a file or folder, an array or a DataFrame, and `labels` a column's name
         or one label a sample. `space` maps keys to lists, or to ranges such as `"interval(0, 0.6)"`.
         """
+        request = self._request(arguments, data, labels, settings | {"sweep.space": space or {}})
+        return FinishedSweep(self.run(request, quiet), self.load)
+
+    def auto(
+        self,
+        data: object,
+        /,
+        *arguments: Argument,
+        for_: str | None = None,
+        labels: object = None,
+        quiet: bool = False,
+        **settings: object,
+    ) -> FinishedSweep:
+        """Choose a sweep that suits `data` and run it, in about a minute, as `aesweep auto` does.
+
+        `for_` is `codes`, `denoising`, `anomalies` or `compression`. The rest is as for `sweep`.
+        """
+        process.warm_up()
+        asked, stated = (
+            self._request(arguments, data, labels, settings),
+            self._request(arguments, None, None, settings),
+        )
+        if "data" in stated.settings:
+            asked.set("data", stated.settings["data"])
+        elif asked.settings.get("data") == "table" and for_ is None and labels is None:
+            asked.set(
+                "data", kind_of(self.storage.root / Path(asked.settings["data.path"]).expanduser()) or "table"
+            )
+        with own_code.importable(self.storage.root):
+            request, text = chosen(asked, for_, self.storage)
+            Plan(request, metrics_with)  # Nothing is written for a request that would be refused.
+        folder = SweepFolder(str(request.settings["name"]), self.storage)
+        if not folder.exists:
+            with atomic(folder.sweep_file) as partial:
+                partial.write_text(text)
+        if not quiet:
+            print(f"The sweep file, kept as {folder.sweep_file.relative_to(self.storage.root)}:\n\n{text}")
+        results = self.run(request, quiet)
+        if not quiet:
+            resolve_name("aesweep.report.outcome.print_outcome")(results)
+        return FinishedSweep(results, self.load)
+
+    def retrain(
+        self,
+        model: str | Path,
+        /,
+        *arguments: Argument,
+        data: object = None,
+        labels: object = None,
+        quiet: bool = False,
+        **settings: object,
+    ) -> FinishedSweep:
+        """Train a model's settings again from its weights, as `aesweep retrain` does. It needs a `name`.
+
+        `model` is as for `load`, and the rest as for `sweep`.
+        """
+        asked = self._request(arguments, data, labels, settings)
+        if data is not None and "data.path" in asked.settings:
+            del asked.settings["data"]  # It is of the model's kind, and read as the model's was.
+        return FinishedSweep(
+            self.run(again(self._origin(model), str(model), asked, self.storage), quiet), self.load
+        )
+
+    def _origin(self, model: str | Path) -> Bundle:
+        with own_code.importable(self.storage.root):
+            bundle = self._bundle(model)
+        return (
+            bundle if bundle.folder else self.load(model).bundle
+        )  # Loading refuses what a copy must not name.
+
+    def _request(
+        self, arguments: Iterable[Argument], data: object, labels: object, settings: dict[str, object]
+    ) -> Request:
         request = Request(root=self.storage.root)
         for argument in arguments:
             if isinstance(argument, Mapping):
@@ -72,8 +151,8 @@ class Workspace:
         given = self._data_settings(data, labels)
         if "data.path" in given and request.settings.get("data") == "ratings":
             del given["data"]  # Ratings look like any other table.
-        request.add_mapping(given | settings | {"sweep.space": space or {}})
-        return FinishedSweep(self.run(request, quiet), self.load)
+        request.add_mapping(given | settings)
+        return request
 
     def _data_settings(self, data: object, labels: object) -> dict[str, object]:
         column: dict[str, object] = {"data.label": labels} if isinstance(labels, str) else {}
@@ -101,7 +180,8 @@ class Workspace:
                 process.warm_up()
                 plan = Plan(request, metrics_with)
                 from aesweep.search.run import run
-            return run(plan, self.storage, quiet)
+            origin = plan.sample_specs[0].trainer.start_from
+            return run(plan, self.storage, quiet, self._origin(origin) if origin else None)
 
     def load(self, model: str | Path) -> Model:
         """The model of a sweep's name (its winner), `NAME/TRIAL`, an MLflow model URI or an exported

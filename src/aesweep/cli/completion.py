@@ -26,7 +26,7 @@ def candidates(
 ) -> list[str]:
     sweep_names = Storage().sweep_names
     match action.dest:
-        case "overrides" if parsed_args.file or parsed_args.command == "train":
+        case "overrides" if parsed_args.file or parsed_args.command != "sweep":
             with contextlib.suppress(AesweepError), own_code.importable(Path.cwd()):
                 return _overrides(prefix, parsed_args)
         case "name" | "names" | "sweep":

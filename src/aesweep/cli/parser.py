@@ -17,6 +17,15 @@ EXAMPLES = """examples:
       'model.code_size=int(interval(2,64))' 'model.l1_weight=tag(log,interval(1e-6,1e-2))'
   aesweep train model=sparse --cfg job     # every key, with its value
 """
+AUTO = """examples:
+  aesweep auto beans.csv
+  aesweep auto photos --for denoising sweep.timeout=600   # ten minutes in place of one
+"""
+RETRAIN = """examples:
+  aesweep retrain beans name=longer trainer.max_epochs=100
+  aesweep retrain beans name=june data.path=june.csv
+  aesweep retrain beans name=final data.all_rows=true
+"""
 
 
 class _Version(argparse.Action):
@@ -46,10 +55,19 @@ def parser() -> argparse.ArgumentParser:
     here = Path.cwd()
     lines = (f"\n  {group}: {', '.join(locations.options(here, group))}" for group in locations.groups(here))
     groups, files = f"config groups (GROUP=OPTION):{''.join(lines)}", ", ".join(locations.sweep_files(here))
+    auto = add("auto", "train.auto", "choose and run a sweep that suits your data", AUTO)
+    auto.add_argument("input", metavar="FILE", help="a table, a folder of images, or ratings")
+    purposes = [task.name for task in shipped().values() if task.is_a_purpose]
+    auto.add_argument("--for", dest="purpose", choices=purposes, help="default: codes, or for ratings those")
     _training(
         add("train", "train.train", "train one model, or with -m a sweep", f"{groups}\n\n{EXAMPLES}"),
         add("sweep", "train.train", "run a sweep file", f"sweep files: {files}\n\n{groups}"),
     )
+    retrain = add("retrain", "train.retrain", "train a model's settings again, from its weights", RETRAIN)
+    retrain.add_argument("model", metavar="MODEL", help=MODEL)
+    for command in (auto, retrain):
+        command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+        command.set_defaults(file=None, cfg=None)
     status = add("status", "status.status", "list the sweeps here, or show one's progress")
     status.add_argument("name", nargs="?", metavar="NAME")
     report = add("report", "report.report", "rebuild a sweep's report, or compare several sweeps")

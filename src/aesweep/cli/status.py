@@ -2,8 +2,8 @@
 
 import argparse
 
-from aesweep.cli.terminal import print_standing, print_table
 from aesweep.errors import AesweepError
+from aesweep.report.terminal import print_standing, print_table
 from aesweep.store.figures import tally
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import LEADERS, Results

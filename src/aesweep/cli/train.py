@@ -1,26 +1,28 @@
-"""`aesweep train` and `aesweep sweep`: two ways to write the same request."""
+"""The commands that train: `train` and `sweep`, two ways to write one request, and `auto` and `retrain`."""
 
 import argparse
-import shlex
+import sys
 from pkgutil import resolve_name
 
 from omegaconf import OmegaConf
 
 from aesweep import own_code
-from aesweep.analysis.verdict import commands, doubts
 from aesweep.api.workspace import Workspace
-from aesweep.cli.terminal import print_standing
 from aesweep.config.plan import Plan
 from aesweep.config.request import Request
 from aesweep.errors import ConfigError, suggest
 from aesweep.imports import gc_frozen
-from aesweep.inference.packaging import Packaging
 from aesweep.interpolation import revealed
-from aesweep.store.figures import tally
-from aesweep.store.results import Results
-from aesweep.store.storage import OUTPUTS
+from aesweep.report.outcome import print_outcome
 from aesweep.tasks.registry import metrics_with
-from aesweep.tasks.section import section_of
+
+
+def auto(arguments: argparse.Namespace) -> None:
+    Workspace().auto(arguments.input, arguments.overrides, for_=arguments.purpose)
+
+
+def retrain(arguments: argparse.Namespace) -> None:
+    print_outcome(Workspace().retrain(arguments.model, arguments.overrides).results)
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -31,6 +33,12 @@ def train(arguments: argparse.Namespace) -> None:
     if request.searched and not arguments.multirun:
         key = next(iter(request.searched))
         raise ConfigError(f"{key} has several values. Add -m to search them, or write a list as [a,b].")
+    if arguments.multirun and not (arguments.file or request.searched):
+        print(
+            "Nothing is searched, so this trains one model. Give a key several values, as in "
+            "model.code_size=2,8,32, or let aesweep choose: aesweep auto FILE",
+            file=sys.stderr,
+        )
     with own_code.importable(request.root):
         if arguments.cfg:
             _print_config(Plan(request, metrics_with), arguments.package, arguments.resolve)
@@ -51,22 +59,3 @@ def _print_config(plan: Plan, package: str | None, resolve: bool) -> None:
             raise ConfigError(f"There is no section '{key}'. {suggest(key, config)}")
         config = config[key]
     print(OmegaConf.to_yaml(config), end="")
-
-
-def print_outcome(results: Results) -> None:
-    name, winner = results.sweep.name, results.finalists[0]
-    print(f"\n{name}: {tally(results)}.\n")
-    print_standing(results)
-    print()
-    if len(results.trials) > 1:
-        who = "No trial" if results.undecided else f"Trial {winner.number}"
-        print(f"{who} wins. {results.certainty()}".strip())
-    if section := section_of(results, Packaging(results).stored()):
-        print(*section.sentences)
-    elif "pca_mse" in (baselines := results.baselines(winner.scores)):
-        print(f"PCA at the same code size has val/mse {baselines['pca_mse']:.4g}.")
-    for warning in doubts(results):
-        print(warning)
-    print(f"\nReport:  {results.folder.report}")
-    print(f"Results: {OUTPUTS / name / results.folder.table.name}")
-    print(f"Next:    aesweep ui {shlex.quote(name)}\n         {commands(results)['Use it']}")

@@ -22,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from aesweep.config import locations
+from aesweep.config.defaults import AUTO, PLAIN
 from aesweep.config.limits import check_interpolations, check_yaml
 from aesweep.config.sweep_spec import SweepSpec
 from aesweep.errors import ConfigError, suggest
@@ -47,6 +48,9 @@ class Composer:
         self._groups: dict[str, bool] = {}
         defaults: Config = asdict(TrialSpec()) | {"name": None, "task": None, "sweep": asdict(SweepSpec())}
         del defaults["batch_size"], defaults["metrics"], defaults["trainable"], defaults["optimizer"]["own"]
+        for key in PLAIN:
+            section, _, name = key.partition(".")
+            defaults.setdefault(section, {})[name] = AUTO
         self._defaults = json.dumps(defaults)
 
     def compose(self, settings: Mapping[str, object]) -> Config:

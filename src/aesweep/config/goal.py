@@ -80,7 +80,6 @@ class Goal:
         first, *others = (
             f"{'highest' if self.describe(k).maximize else 'lowest'} {k}" for k in self.objectives
         )
-        rule = (
-            f"{', then '.join(others)} within {self.tolerance * 100:g}% of the {first}" if others else first
-        )
+        near = f"within {self.tolerance * 100:g}% of the" if self.tolerance else "among those with the"
+        rule = f"{', then '.join(others)} {near} {first}" if others else first
         return rule + (f", given {' and '.join(map(str, self.constraints))}" if self.constraints else "")

@@ -5,12 +5,14 @@ import json
 import os
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from aesweep import own_code
 from aesweep.config.compose import DELETED, Composer, Config, flatten
+from aesweep.config.defaults import AUTO, DEFAULTS, FORMER_FILES, PLAIN, Size, decided
 from aesweep.config.goal import Goal
 from aesweep.config.request import Request
 from aesweep.config.space import Dimension, Point, Space
@@ -34,6 +36,7 @@ from aesweep.spec import EvaluationSpec, TrialSpec
 DEFAULT_TRIALS = 32
 CONFIRM_SEEDS = 2
 OWN_CODE = "your own code"
+_OF_THE_SWEEP = re.compile(r"\.custom_metrics|^trainer\.start_from")
 _MAY_CHANGE = re.compile(r"data\.(?!batch_size)|trainer\.(accelerator|devices|strategy)")
 
 
@@ -45,13 +48,15 @@ class Plan:
         request: Request,
         metrics_with: Callable[[str | None], Catalog],
         objectives: tuple[str, ...] = (),
+        defaults: int = DEFAULTS,
     ) -> None:
-        """`metrics_with` gives the tasks' metrics, given any task of the user's own. `objectives` stand in
-        for the default ones, as those of a sweep that is resumed."""
-        self.request, self.metrics_with = request, metrics_with
+        """`metrics_with` gives the tasks' metrics, given any task of the user's own. `objectives` and
+        `defaults` are those of a sweep that is resumed."""
+        self.request, self.metrics_with, self.defaults, self._size = request, metrics_with, defaults, Size()
+        request = request if defaults == DEFAULTS else request.with_files_from(FORMER_FILES)
         self._composer, self._settings = Composer(request.root), dict(request.settings)
         for key in request.searched:
-            if key.partition(".")[0] in ("name", "task", "sweep", "launcher") or ".custom_metrics" in key:
+            if key.partition(".")[0] in ("name", "task", "sweep", "launcher") or _OF_THE_SWEEP.search(key):
                 raise ConfigError(
                     f"{key} applies to the whole sweep and cannot be searched. A list needs [ ]."
                 )
@@ -84,6 +89,13 @@ class Plan:
         self._decide_search()
         self.name = self._name()
 
+    def for_data(self, size: Size) -> Plan:
+        """With what depends on the data decided."""
+        plan = copy(self)
+        plan._size = size
+        plan.sample_specs = [plan.spec(plan.trial_config(point)) for point in self.space.samples()]
+        return plan
+
     def _gather(self, configs: object) -> own_code.Sources:
         targets = [str(part[TARGET]) for part in nested_parts(configs)]
         return own_code.gather([*targets, self.task] if self.task else targets)
@@ -109,11 +121,22 @@ class Plan:
         settings = {key: value for key, value in self._settings.items() if self.space.applies(key, point)}
         return self._composer.compose(settings | point)
 
+    def _undecided(self, point: Point) -> set[str]:
+        config = self._compose(point)
+        return {key for key in PLAIN if config[key.partition(".")[0]].get(key.partition(".")[2]) == AUTO}
+
     def trial_config(self, point: Point) -> Config:
         """The resolved config of the trial at `point`. Saved as a sweep file, it reruns that trial."""
-        composed = self._compose(point)
+        undecided = self._undecided(point)
+        values = {key: PLAIN[key] for key in PLAIN if key in undecided}
+        spec = self.spec(self._compose(point | values))
+        if self.defaults == DEFAULTS:
+            detects = self.source.normal is not None or any(
+                self.goal.describe(k).detects for k in self.goal.keys
+            )
+            values |= decided(spec, undecided, self._size, detects)
+        composed, evaluation = self._compose(point | values), spec.evaluation
         config = {key: composed[key] for key in TRIAL_KEYS}
-        evaluation = self.spec(config).evaluation
         wanted = [
             rankable(key if "/" in key else f"val/{key}", "evaluation.metrics", self._metrics)
             for key in (*evaluation.metrics, *evaluation.custom_metrics)
@@ -164,7 +187,8 @@ class Plan:
 
     def _decide_search(self) -> None:
         sweep, space = self.sweep, self.space
-        self.sampler = ("grid" if space.is_finite else "tpe") if sweep.sampler == "auto" else sweep.sampler
+        learning = "gp" if self.defaults == DEFAULTS else "tpe"
+        self.sampler = ("grid" if space.is_finite else learning) if sweep.sampler == AUTO else sweep.sampler
         if self.sampler == "grid" and not space.is_finite:
             raise ConfigError("A grid needs a list or a range() for every searched key, not an interval().")
         self.grid = space.grid() if self.sampler == "grid" or not space.dimensions else None
@@ -186,7 +210,8 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """What must not change on resuming. The hardware may, and the data is known by its fingerprint."""
-        first = flatten(self.trial_config(next(self.space.samples())))
+        first = flatten(self.trial_config(point := next(self.space.samples())))
+        first |= dict.fromkeys(self._undecided(point) if self.defaults == DEFAULTS else (), AUTO)
         fixed = {key: value for key, value in first.items() if not _MAY_CHANGE.match(key)}
         conditional = {key: self._settings[key] for key in self.space.when if key in self._settings}
         searched = {key: str(each) for key, each in self.space.dimensions.items()}

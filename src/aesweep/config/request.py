@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -17,12 +17,13 @@ from omegaconf.errors import OmegaConfBaseException
 from aesweep.config import locations
 from aesweep.config.compose import DELETED
 from aesweep.config.limits import check_nesting, check_yaml
-from aesweep.config.space import MOST_POINTS, Dimension, choice, dimension, plain, unquoted
+from aesweep.config.space import MOST_POINTS, Choice, Dimension, choice, dimension, plain, unquoted
 from aesweep.errors import ConfigError, suggest
 from aesweep.parts import TARGET
 
 _TEXT_KEYS = re.compile(
-    r"name|sweep\.storage|data\.(root|label|normal|group|time|time_format|sheet|user|item|rating|\w*path)"
+    r"name|sweep\.storage|trainer\.start_from|"
+    r"data\.(root|label|normal|group|time|time_format|sheet|user|item|rating|\w*path)"
 )
 """Names, paths and URLs are taken as typed: Hydra's grammar has no room for accents, brackets or `=`."""
 _TEXT_LIST_KEYS = re.compile(r"data\.(numeric|categorical|ignore|missing)")
@@ -40,10 +41,13 @@ class Request:
     searched: dict[str, Dimension] = field(default_factory=dict)
     root: Path = field(default_factory=Path.cwd)
     """The working folder."""
+    shipped: dict[str, str] = field(default_factory=dict)
+    """The keys that a shipped sweep file has the last word on, with that file's name."""
 
     def set(self, key: str, value: object) -> None:
         self.searched.pop(key, None)
         self.settings.pop(key, None)
+        self.shipped.pop(key, None)
         self.settings[key] = plain(value)
 
     def delete(self, key: str) -> None:
@@ -65,6 +69,7 @@ class Request:
         else:
             self.searched[key] = choice(key, [plain(override.value())])
         self.settings.pop(key, None)
+        self.shipped.pop(key, None)
 
     def add_overrides(self, overrides: Iterable[str]) -> None:
         for text in overrides:
@@ -121,8 +126,35 @@ class Request:
             raise ConfigError(f"{path} is not valid YAML: {error}") from None
         if not isinstance(content, dict) or not content:
             raise ConfigError(f"{path} must map config keys to values, as the files in sweeps/ do.")
-        self.set("name", path.stem)
-        self.add_mapping({str(key): value for key, value in content.items()})
+        own = Request(root=self.root)
+        own.add_mapping({"name": path.stem} | {str(key): value for key, value in content.items()})
+        self.add(own)
+        if path.parent == locations.SHIPPED / "sweeps":
+            self.shipped |= dict.fromkeys([*own.settings, *own.searched], path.name)
+
+    def add(self, other: Request, without: Container[str] = ()) -> None:
+        for key in (key for key in (*other.settings, *other.searched) if key not in without):
+            self.set(key, other.settings.get(key))
+            if key in other.searched:
+                del self.settings[key]
+                self.searched[key] = other.searched[key]
+
+    def as_file(self) -> str:
+        """A sweep file that asks the same. It leaves out `sweep.storage`, which may hold a password."""
+        kept = {k: v for k, v in self.settings.items() if v is not DELETED and k != "sweep.storage"}
+        space = {k: list(v.values) if isinstance(v, Choice) else str(v) for k, v in self.searched.items()}
+        content = kept | ({"sweep.space": space} if space else {})
+        return yaml.safe_dump(
+            content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
+        )
+
+    def with_files_from(self, folder: Path) -> Request:
+        """The same request, had the shipped sweep files been those in `folder`."""
+        again, names = Request(root=self.root), [n for n in self.shipped.values() if (folder / n).exists()]
+        for name in dict.fromkeys(names):
+            again.add_file(folder / name)
+        again.add(self, without={key for key, name in self.shipped.items() if name in names})
+        return again
 
 
 def _text_list(text: str) -> list[str]:

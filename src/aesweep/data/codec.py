@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aesweep.data.dataset import Array, Description
-from aesweep.data.kinds import kind_named
+from aesweep.data.kinds import kinds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,5 +83,5 @@ class Codec(ABC):
 
 
 def codec_for(description: Description) -> Codec:
-    kind: type[Codec] = resolve_name(kind_named(description.kind).codec)
+    kind: type[Codec] = resolve_name(kinds()[description.kind].codec)
     return kind(description)

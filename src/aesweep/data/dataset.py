@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from aesweep.data import gaps
 from aesweep.data.gaps import Imputer
-from aesweep.data.kinds import kind_named
+from aesweep.data.kinds import kinds
 from aesweep.errors import DataError
 from aesweep.spec import Domain
 
@@ -111,7 +111,7 @@ def _mapped(path: Path) -> Array | None:
 
 
 def _open(folder: Path, name: SplitName, description: Description) -> Split:
-    kind: type[Split] = resolve_name(kind_named(description.kind).split)
+    kind: type[Split] = resolve_name(kinds()[description.kind].split)
     return kind(folder, name, description)
 
 
@@ -121,7 +121,7 @@ class Dataset:
         stored = json.loads((folder / "dataset.json").read_bytes())
         fields = stored["description"].items()
         self.description = Description(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})  # type: ignore[arg-type]
-        self.kind = kind_named(self.description.kind)
+        self.kind = kinds()[self.description.kind]
         self.domain = Domain(self.description.shape, stored["low"], stored["high"])
         self.with_gaps: list[SplitName] = stored.get("with_gaps", list(SPLITS) * stored.get("has_missing", 0))
         self.fingerprint: str = stored["fingerprint"]

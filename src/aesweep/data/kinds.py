@@ -20,9 +20,10 @@ class DataKind:
     """Whether errors are worth showing feature by feature."""
     holds_raw_data: bool = False
     """Whether its models keep users' records, which must not travel unasked."""
+    recognises: str | None = None
+    """For a kind whose files pass for tables: a function from a path to whether it is one of them."""
 
 
 @cache
-def kind_named(name: str) -> DataKind:
-    kinds: list[DataKind] = [folder.KIND for folder in subpackages("aesweep.data")]
-    return next(kind for kind in kinds if kind.name == name)
+def kinds() -> dict[str, DataKind]:
+    return {folder.KIND.name: folder.KIND for folder in subpackages("aesweep.data")}

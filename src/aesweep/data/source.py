@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -17,8 +17,11 @@ from aesweep.data.dataset import (
     Array,
     Dataset,
     Description,
+    SplitName,
     digest,
     finalize_dataset,
+    open_split,
+    slices,
     write_split,
 )
 from aesweep.errors import ConfigError, suggest
@@ -38,11 +41,15 @@ class Source(Section, ABC):
     """Apart from `seed`, so that every trial and every repeat is scored on the same rows."""
     normal: str | bool | int | float | None = None
     """Train and validate on this label alone, and call the others anomalies. `auto` is the commonest."""
+    all_rows: bool = field(default=False, repr=False)
+    """Whether the held-out rows train too. The `repr` names caches, so it keeps to the fields it had."""
 
     has_noisy_inputs: ClassVar[bool] = True
     """Whether the error from an input with Gaussian noise means anything for this data."""
 
     def __post_init__(self) -> None:
+        if self.val_fraction == 0:
+            raise ValueError("val_fraction must be above 0. To train on every row, set data.all_rows=true")
         self._require("val_fraction", low=0, high=0.9, above=True)
         self._require("split_seed", low=0)
 
@@ -57,6 +64,17 @@ class Source(Section, ABC):
     def below(self, folder: Path) -> Self:
         """This source with its relative paths taken from `folder`."""
         return self
+
+    def like(self, earlier: Description) -> Self:
+        """This source, decoded as far as can be into the inputs that a model of `earlier` has."""
+        return self
+
+    def joining(self) -> list[SplitName]:
+        """The splits whose rows are to be added to those that `write` gave to training.
+
+        A detector keeps its validation rows apart, since its threshold holds only for rows it has not seen.
+        """
+        return [*(["val"] if self.normal is None else []), "test"] if self.all_rows else []  # type: ignore[list-item]
 
     def normal_class(self, labels: Array, classes: tuple[str, ...]) -> int | None:
         """The label that `normal` names, by its class or else by its number."""
@@ -86,7 +104,7 @@ def prepare(source: Source, cache: Path, decoding: int = DECODING) -> Dataset:
     with FileLock(cache / "lock"):
         contents = source.contents()
         for version in (decoding, DECODING):
-            key = json.dumps([version, repr(source), contents])
+            key = json.dumps([version, repr(source), contents, *["all rows"] * source.all_rows])
             pointer = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.source"
             if pointer.exists() and (cache / pointer.read_text()).exists():
                 break
@@ -102,7 +120,8 @@ def _decode(source: Source, cache: Path) -> str:
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        finalize_dataset(scratch, _keep_normal(source, scratch, source.write(scratch)))
+        description = _keep_normal(source, scratch, source.write(scratch))
+        finalize_dataset(scratch, _join(source.joining(), scratch, description))
         name = digest(scratch / "dataset.json")[:20]
         if not (cache / name).exists():
             scratch.rename(cache / name)
@@ -124,3 +143,23 @@ def _keep_normal(source: Source, folder: Path, description: Description) -> Desc
         write_split(folder, name, np.load(folder / f"{name}.npy")[kept], own[kept] != normal)
     note = f"Only '{description.classes[normal]}' trains and validates; the test split has every class."
     return replace(description, classes=ANOMALY_CLASSES, note=f"{description.note} {note}".strip())
+
+
+def _join(names: list[SplitName], folder: Path, description: Description) -> Description:
+    """Add these splits' rows to training's, except for anomalies."""
+    if not names:
+        return description
+    earlier = (folder / "train.npy").rename(folder / "earlier")
+    stored = [np.load(path, mmap_mode="r") for path in (earlier, *(folder / f"{n}.npy" for n in names))]
+    paths = [folder / f"{name}_labels.npy" for name in ("train", *names)]
+    labels = [np.load(p) if p.exists() else np.full(len(s), -1) for p, s in zip(paths, stored, strict=True)]
+    kept = [np.flatnonzero((each != 1) | (not description.tests_anomalies)) for each in labels]
+    joined = np.concatenate([each[rows] for each, rows in zip(labels, kept, strict=True)])
+    shape, done = (len(joined), stored[0].shape[1]), 0
+    train = open_split(folder, "train", shape, stored[0].dtype, joined if paths[0].exists() else None)
+    for values, rows in zip(stored, kept, strict=True):
+        for block in slices(len(rows), shape[1]):
+            train[done : (done := done + len(rows[block]))] = values[rows[block]]
+    earlier.unlink()
+    note = f"The {' and '.join(names)} rows train too, so scores on them flatter the model."
+    return replace(description, note=f"{description.note} {note}".strip())

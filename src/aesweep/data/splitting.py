@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from aesweep.data.arrays import existing
-from aesweep.data.dataset import ANOMALY_CLASSES, SPLITS, Array, Description, digest
+from aesweep.data.dataset import ANOMALY_CLASSES, SPLITS, Array, Description, SplitName, digest
 from aesweep.data.source import Source
 from aesweep.errors import DataError
 
@@ -51,6 +51,10 @@ class FileSource(Source):
         self._require("test_fraction", low=0, high=0.9, above=True)
         if sum(self._fractions().values()) >= 1:
             raise ValueError("val_fraction and data.test_fraction leave nothing to train on")
+
+    def joining(self) -> list[SplitName]:
+        """A file that was given to test with stays apart."""
+        return [name for name in super().joining() if name != "test" or not self.test_path]
 
     def paths(self) -> dict[int, Path]:
         """The given files, by their split's index in `SPLITS`."""

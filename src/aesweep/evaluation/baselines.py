@@ -1,49 +1,22 @@
 """What a linear method does with the same code size."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from aesweep.data.dataset import Dataset
+from aesweep.evaluation.components import principal_components
 from aesweep.evaluation.jobs import Curves
 from aesweep.evaluation.scoring import fixed_corruption
 from aesweep.jobs import JobContext
 from aesweep.loaders import SplitLoader
 from aesweep.runtime import set_up_worker
 
-FITTED_VALUES = 1 << 24
-"""PCA is fitted on an even sample of this many training values, or on at least `FITTED_ROWS` rows."""
-FITTED_ROWS = 512
-EXACT_FEATURES = 2048
-MOST_COMPONENTS = 256
 
-
-def fit_axes(loader: SplitLoader, mean: Tensor, components: int) -> Tensor:
-    """[F, at most components], the leading principal axes."""
-    count = min(len(loader), max(FITTED_ROWS, FITTED_VALUES // len(mean)))
-    return leading_axes(
-        loader.inputs(np.linspace(0, len(loader) - 1, count).astype(int)).sub_(mean), components
-    )
-
-
-def leading_axes(rows: Tensor, components: int) -> Tensor:
-    """Of centred rows."""
-    if rows.shape[1] <= EXACT_FEATURES:
-        axes: Tensor = torch.linalg.eigh(rows.T @ rows).eigenvectors.flip(1)
-        return axes[:, :components]
-    components = min(components, MOST_COMPONENTS)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        return torch.svd_lowrank(rows, q=min(components + 16, *rows.shape), niter=3)[2][:, :components]
-
-
-def principal_components(
-    dataset: Dataset, components: int, noise_factor: float, context: JobContext
-) -> Curves:
+def pca_errors(dataset: Dataset, components: int, noise_factor: float, context: JobContext) -> Curves:
     """With no component, the errors are those of the mean input."""
     device = set_up_worker(context, "cpu")
     mean = torch.tensor(dataset.mean)
-    axes = fit_axes(SplitLoader(dataset, "train", device, torch.float32), mean, components)
+    axes = principal_components(dataset, components).axes
     curves: dict[str, list[float]] = {}
     for split in ("val", "test"):
         sums, values = torch.zeros(2, axes.shape[1] + 1, dtype=torch.float64), 0.0

@@ -36,7 +36,7 @@ class Inspect(Job[list[Inspection]]):
 class Baselines(Job[Curves]):
     components: int
     noise_factor: float
-    function: str = "aesweep.evaluation.baselines.principal_components"
+    function: str = "aesweep.evaluation.baselines.pca_errors"
 
     def run(self, context: JobContext) -> Curves:
         curves: Curves = resolve_name(self.function)(

@@ -56,8 +56,9 @@ class Scoring:
         self.origin: Tensor | None = None
         self._shared: dict[object, object] = {}
         error, count = loader.split.unmodelled  # Ratings that biases alone predict lie outside the rows.
-        for name, value in (("squared_error", error), ("noisy_squared_error", error), ("values", count)):
-            self._add(name, value)
+        for name in ("squared_error", "noisy_squared_error", "squared_deviation"):
+            self._add(name, error)
+        self._add("values", count)
         for batch in loader.in_order(model.width):
             heartbeat()
             self._gather_clean(batch)
@@ -123,6 +124,9 @@ class Scoring:
         self._gather_errors("", self.model.decode(code.centre, hidden), batch)
         values = batch.targets.numel() if batch.observed is None else batch.observed.sum()
         self._add("values", values)
+        if "explained_variance" in self.names:
+            deviations = batch.targets - batch.targets.new_tensor(self.loader.dataset.mean)
+            self._add("squared_deviation", deviations.masked_fill_(batch.missing, 0).square_().sum())
         self._add("active_units", code.centre.sign().abs_().sum((1, 2)))
         if self.origin is None:  # Moments about a sample's own code stay exact for a constant unit.
             self.origin = code.centre[:, :1]
@@ -154,6 +158,10 @@ class Scoring:
 
     def rmse(self) -> Tensor:
         return self.mse().sqrt()
+
+    def explained_variance(self) -> Tensor:
+        """About the training mean."""
+        return 1 - self.sums["squared_error"] / self.sums["squared_deviation"].clamp(min=1e-30)
 
     def noisy_mse(self) -> Tensor:
         return self.sums["noisy_squared_error"] / self.sums["values"]

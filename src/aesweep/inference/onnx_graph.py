@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from aesweep.data.gaps import STEPS, Imputer
 from aesweep.data.graph import CodecGraph
-from aesweep.data.kinds import kind_named
+from aesweep.data.kinds import kinds
 from aesweep.environment import quiet_loggers
 from aesweep.errors import AesweepError, require
 from aesweep.files import atomic
@@ -44,7 +44,7 @@ class _Graph(nn.Module):
 
 def export(trained: Trained, path: Path) -> None:
     require("onnxscript", "Exporting to ONNX", "aesweep[onnx]")
-    kind = kind_named(trained.bundle.card.data.description.kind)
+    kind = kinds()[trained.bundle.card.data.description.kind]
     if kind.graph is None:
         raise AesweepError(f"A model trained on {kind.name} cannot be written as ONNX. Export a folder.")
     units: CodecGraph = resolve_name(kind.graph)(trained.codec)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from aesweep import own_code
-from aesweep.config.typed import validate
+from aesweep.config.typed import trial_spec, validate
 from aesweep.errors import AesweepError
 from aesweep.jobs import JobContext
-from aesweep.spec import ModelSpec
+from aesweep.spec import EvaluationSpec, ModelSpec, TrialSpec
 from aesweep.store.bundle import Bundle, Damaged
 from aesweep.store.cards import ModelCard
 from aesweep.store.records import Trial
@@ -51,14 +51,25 @@ class Packaging:
         if bundle := self.stored():
             return bundle
         bundle, data = self._at_home(self._without_extras()), self.results.folder.dataset_path
-        if self.task.carries:
+        if self.task.carries or self.task.refit:
             if not data.exists():  # What needs the weights alone still works, and the rest says what to do.
                 return bundle
-            bundle = run(FitExtras(data, bundle))
+            bundle = run(
+                FitExtras(data, bundle, tuple(map(self._again, self.trials)) if self.task.refit else ())
+            )
         bundle.version = bundle.fingerprint()
         with contextlib.suppress(OSError):  # The folder is read-only, or another process was quicker.
             bundle.save(self.path)
         return bundle
+
+    def _again(self, trial: Trial) -> TrialSpec:
+        """For as many epochs as it kept, in this one process, and with nothing held out to stop by."""
+        spec = trial_spec(self.results.folder.ledger.config(trial.number))
+        epochs = max(1, round(trial.scores["epoch"]))
+        trainer = replace(
+            spec.trainer, max_epochs=epochs, patience=None, accelerator="cpu", devices=1, callbacks={}
+        )
+        return replace(spec, trainer=trainer, evaluation=EvaluationSpec())
 
     def _at_home(self, bundle: Bundle) -> Bundle:
         return replace(bundle, dataset=self.results.folder.dataset_path, folder=self.path)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from aesweep.errors import ConfigError
 from aesweep.models.batch import Batch, Cells
 from aesweep.models.bottlenecks import Bottleneck, Code
-from aesweep.models.corruptions import Corruption
+from aesweep.models.corruptions import Corruption, levels
 from aesweep.models.layers import ACTIVATIONS
 from aesweep.models.losses import Loss
 from aesweep.models.networks.base import Layout, Network
@@ -33,7 +33,9 @@ def _stacked(parts: Sequence[Part]) -> Part:
 
 def _output_activation(spec: ModelSpec, domain: Domain) -> str:
     if spec.output_activation == "auto":
-        return "sigmoid" if domain.bounded else "linear"
+        return ("clip" if spec.linear_path else "sigmoid") if domain.bounded else "linear"
+    if spec.linear_path and spec.output_activation != "linear":
+        raise ConfigError("model.linear_path needs model.output_activation=linear, or auto.")
     low, high = _REACH[spec.output_activation]
     if domain.low < low or domain.high > high:
         raise ConfigError(
@@ -62,8 +64,10 @@ class Autoencoder(nn.Module):
         self.output_activation = _output_activation(spec, domain)
         offered: dict[str, object] = {"spec": spec, "domain": domain}
         self.bottleneck: Bottleneck = build(_stacked([each.bottleneck for each in specs]), **offered)
-        layout = Layout(spec, domain, len(specs), self.width, self.bottleneck.heads)
+        self.layout = layout = Layout(spec, domain, len(specs), self.width, self.bottleneck.heads)
         self.network: Network = build(spec.network, layout=layout)
+        if spec.linear_path and (spec.pretraining or not self.network.has_linear_path):
+            raise ConfigError("model.linear_path needs a dense network without pretraining.")
         self.corruption: Corruption = build(spec.corruption, **offered)
         self.loss: Loss = build(spec.loss, **offered, output_activation=self.output_activation)
         self.pretraining: Callable[..., None] | None = None
@@ -120,7 +124,10 @@ class Autoencoder(nn.Module):
         """[K or 1, B, F]"""
         if not self.corrupts:
             return batch.inputs[None]
-        corrupted: Tensor = self.corruption(batch.inputs, batch.input_noise, self.noise_factor)
+        factor = self.noise_factor
+        if self.specs[0].vary_noise:
+            factor = (factor * levels(batch.level_noise)).clamp(max=self.corruption.largest_factor)
+        corrupted: Tensor = self.corruption(batch.inputs, batch.input_noise, factor)
         return corrupted
 
     def errors(self, code: Tensor, hidden: list[Tensor], batch: Batch, cells: Cells | None = None) -> Tensor:
@@ -132,7 +139,9 @@ class Autoencoder(nn.Module):
     def training_loss(self, batch: Batch, epoch: Tensor) -> Tensor:
         """[K], the mean loss per observed value plus the weighted penalties."""
         cells = None
-        if self.network.prefers_cells(batch) and not self._differentiates_inputs:
+        if self.network.prefers_cells(batch) and not (
+            self._differentiates_inputs or self.specs[0].vary_noise
+        ):
             batch, cells = batch.packed()
         inputs = self.corrupt(batch)
         if self._differentiates_inputs:

@@ -1,6 +1,6 @@
 """The samples of one step, shared by all members, with the noise that the step may use."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import torch
 from torch import Tensor
@@ -25,6 +25,8 @@ class Batch:
     """[B, W] standard normal, for the bottleneck."""
     probe_noise: Tensor
     """[B, W] standard normal, for penalties."""
+    level_noise: Tensor
+    """[B, 1] standard normal, for each sample's share of the noise factor."""
 
     @classmethod
     def of(cls, rows: Tensor, width: int, position: tuple[int, ...], missing: bool = False) -> Batch:
@@ -45,6 +47,7 @@ class Batch:
             noise.normal(tuple(inputs.shape), (*position, 0), inputs.device),
             noise.per_unit(len(inputs), width, (*position, 1), inputs.device),
             noise.per_unit(len(inputs), width, (*position, 2), inputs.device),
+            noise.normal((len(inputs), 1), (*position, 3), inputs.device),
         )
 
     def packed(self) -> tuple[Batch, Cells]:
@@ -54,7 +57,7 @@ class Batch:
         inputs, targets, input_noise = (
             each[rows, columns][None] for each in (self.inputs, self.targets, self.input_noise)
         )
-        packed = Batch(inputs, targets, None, input_noise, self.code_noise, self.probe_noise)
+        packed = replace(self, inputs=inputs, targets=targets, observed=None, input_noise=input_noise)
         return packed, (rows, columns, len(self))
 
     @property

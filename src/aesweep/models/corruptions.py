@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from aesweep.models.noise import quantile
 from aesweep.spec import Domain
 
+CLEAN_SHARE = 0.2
+
+
+def levels(noise: Tensor) -> Tensor:
+    """Multiples of the noise factor: 0 for a share of the samples, and for the rest even from 0 to 2."""
+    return (torch.erf(noise / math.sqrt(2)) + 1 - 2 * CLEAN_SHARE).clamp_(min=0) / (1 - CLEAN_SHARE)
+
 
 class Corruption(nn.Module, ABC):
     largest_factor = math.inf
@@ -19,7 +26,7 @@ class Corruption(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, x: Tensor, noise: Tensor, factor: Tensor) -> Tensor:
-        """x and noise [B, F], factor [K, 1, 1] -> [K, B, F]. A factor of 0 leaves x as it is."""
+        """x and noise [B, F], factor [K, 1 or B, 1] -> [K, B, F]. A factor of 0 leaves x as it is."""
 
 
 class Gaussian(Corruption):

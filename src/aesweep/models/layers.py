@@ -10,8 +10,18 @@ from aesweep.models.matmul import affine
 
 Function = Callable[[Tensor], Tensor]
 
+
+def _clip(x: Tensor) -> Tensor:
+    """To [0, 1]. The gradient passes as if nothing were clipped, so a value that is outside can return."""
+    if not x.requires_grad:
+        return x.clamp(0, 1)
+    x.detach().clamp_(0, 1)
+    return x
+
+
 ACTIVATIONS: dict[str, Function] = {
     "linear": lambda x: x,
+    "clip": _clip,
     "relu": torch.relu,
     "leaky_relu": F.leaky_relu,
     "gelu": F.gelu,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from aesweep.models.autoencoder import Autoencoder
+from aesweep.models.networks.base import Components
 from aesweep.spec import Domain, ModelSpec
 
 type Arrays = dict[str, NDArray[Any]]
@@ -30,20 +31,26 @@ def insert(tensors: Mapping[str, Tensor], members: Sequence[Arrays]) -> None:
             _corner(tensor, member, len(members), arrays[name].shape).copy_(torch.tensor(arrays[name]))
 
 
-def extract(tensors: Mapping[str, Tensor], member: int, members: int, like: Arrays) -> Arrays:
-    """A copy of one member's share of the tensors, with the shapes in `like`."""
+def extract(
+    tensors: Mapping[str, Tensor], member: int, members: int, shapes: Mapping[str, Sequence[int]]
+) -> Arrays:
+    """A copy of one member's share of the tensors, with these shapes."""
     return {
-        name: _corner(tensor.detach(), member, members, like[name].shape).cpu().numpy().copy()
+        name: _corner(tensor.detach(), member, members, shapes[name]).cpu().numpy().copy()
         for name, tensor in tensors.items()
     }
 
 
-def initial_weights(spec: ModelSpec, domain: Domain, mean: NDArray[Any], seed: int) -> Arrays:
+def initial_weights(
+    spec: ModelSpec, domain: Domain, mean: NDArray[Any], seed: int, components: Components | None = None
+) -> Arrays:
     """A member's first weights. It is built alone, so they cannot depend on its cohort."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = Autoencoder([spec], domain)
     model.start_at(torch.tensor(mean))
+    if components:
+        model.network.start_from(components)
     return {name: tensor.numpy() for name, tensor in model.state_dict().items()}
 
 

@@ -12,7 +12,7 @@ from aesweep.trainables.base import HOST_BYTES_PER_WEIGHT, Footprint
 CPU_VALUES, CPU_MEMBERS = 9_000_000, 64
 """On a CPU a cohort gains until its tensors outgrow the cache, or Python's share of a step is negligible."""
 GPU_MEMBERS, GPU_BYTES_PER_VALUE = 256, 48
-ROUNDS, EFFICIENT = 3, 8
+ROUNDS, EFFICIENT = 4, 4
 Standing = tuple[tuple[bool, float], list[float]]
 """A trial's infeasibility and costs. Lower is better."""
 

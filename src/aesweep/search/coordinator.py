@@ -18,6 +18,7 @@ from aesweep.metrics import Scores
 from aesweep.search.cohorts import Entry, capacity, share
 from aesweep.search.progress import Progress
 from aesweep.search.proposer import Proposer
+from aesweep.search.start import Start
 from aesweep.search.trials import LOSSES, Trials
 from aesweep.spec import TrialSpec
 from aesweep.store.folder import SweepFolder
@@ -28,7 +29,8 @@ from aesweep.trainables.base import Footprint
 from aesweep.trainables.jobs import Segment, Test
 
 LOOKAHEAD = 4
-"""How many cohorts' worth of new trials may be asked for in search of enough of one structure."""
+"""How many cohorts' worth of new trials may be asked for in search of enough of one structure. A
+sampler that learns gets one, since it would propose the others without the first's results."""
 HOPELESS = 8
 
 
@@ -42,9 +44,11 @@ class Coordinator:
         footprints: Sequence[Footprint],
         progress: Progress,
         changed: Callable[[Iterable[int]], None],
+        start: Start | None = None,
     ) -> None:
         self.plan, self.folder, self.dataset = plan, folder, dataset
         self.launcher, self.footprints, self.progress = launcher, footprints, progress
+        self.start = start
         self.proposer = Proposer(plan, folder.ledger.trials())
         self.trials = Trials(plan, folder, self._limit, changed)
         self.sweep, self.queue = self.trials.sweep, self.trials.queue
@@ -108,7 +112,9 @@ class Coordinator:
             for point in self.proposer.points(self.trials.all):
                 self.trials.create(point)
                 new = self.queue.new()
-                enough = new and len(new) >= LOOKAHEAD * max(entry.limit for entry in new)
+                enough = new and len(new) >= (1 if self.proposer.learns else LOOKAHEAD) * max(
+                    entry.limit for entry in new
+                )
                 if (cohort := self.queue.take_full()) or enough or not self._may_ask():
                     break
         return cohort or self.queue.take_new() or self.queue.take_any(free)
@@ -130,6 +136,8 @@ class Coordinator:
 
     def _submit(self, cohort: list[Entry]) -> None:
         checkpoints = self.trials.checkpoints(cohort)
+        if self.start and not checkpoints:
+            checkpoints = [self.start.checkpoint(entry.spec.model) for entry in cohort]
         segment = Segment(
             self.dataset.folder,
             [entry.spec for entry in cohort],

@@ -8,8 +8,8 @@ import moocore
 import numpy as np
 from numpy.typing import NDArray
 
-from aesweep.config.goal import Goal
 from aesweep.config.sweep_spec import SweepSpec
+from aesweep.search.forecast import Forecast
 from aesweep.store.records import Trial
 
 MOST_RUNGS = 3
@@ -19,8 +19,8 @@ PEERS = 300
 
 
 class Halving:
-    def __init__(self, spec: SweepSpec, goal: Goal, trials: Iterable[Trial], enabled: bool) -> None:
-        self.spec, self.goal, self.enabled = spec, goal, enabled
+    def __init__(self, spec: SweepSpec, forecast: Forecast, trials: Iterable[Trial], enabled: bool) -> None:
+        self.spec, self.forecast, self.goal, self.enabled = spec, forecast, forecast.goal, enabled
         self.arrivals: dict[int, deque[Trial]] = defaultdict(lambda: deque(maxlen=PEERS))
         for trial in trials:
             for epoch in trial.rungs:
@@ -36,23 +36,28 @@ class Halving:
         self.arrivals[epoch].append(trial)
 
     def losers(self, epoch: int, waiting: Sequence[Trial]) -> list[Trial]:
-        """Those of `waiting` outside the best 1/`reduction` at this rung, by Pareto layer."""
+        """Those of `waiting` outside the best 1/`reduction` at this rung, by their forecasts' Pareto
+        layer."""
         if not waiting:
             return []
         arrived = {trial.number: trial for trial in (*self.arrivals[epoch], *waiting)}.values()
         # One that has ended here must not hold a place, or its part of the front would stay empty.
-        peers = [t for t in arrived if t.state in ("RUNNING", "COMPLETE") or max(t.rungs) > epoch]
-        scores = [trial.rungs[epoch] for trial in peers]
+        first = min(self.arrivals)
+        expected = self.forecast(
+            list({t.number: t for t in (*self.arrivals[first], *arrived)}.values()), epoch
+        )
+        peers = [t for t in arrived if t.state != "FAIL" and (t.state != "PRUNED" or max(t.rungs) > epoch)]
+        scores = [expected[trial.number] for trial in peers]
         layers, costs = (
             np.array(self.goal.layers(scores)),
             np.array([self.goal.costs(each) for each in scores]),
         )
         # There is always room for each objective's own end of the front.
         quota = min(len(peers), max(math.ceil(len(arrived) / self.spec.reduction), costs.shape[1]))
-        last, first = np.sort(layers)[quota - 1], min(self.arrivals)
+        last = np.sort(layers)[quota - 1]
         sure, contested = np.flatnonzero(layers < last), np.flatnonzero(layers == last)
         # The poor trials set the scale too. Among good ones alone, the front's ends would seem worthless.
-        seen = np.array([*costs, *(self.goal.costs(t.rungs[first]) for t in self.arrivals[first])])
+        seen = np.array([self.goal.costs(each) for each in expected.values()])
         scaled = (costs - seen.min(0)) / np.maximum(np.ptp(seen, axis=0), 1e-300)
         chosen = contested[_spread(scaled[contested], quota - len(sure))]
         kept = {peers[n].number for n in (*sure, *chosen)}

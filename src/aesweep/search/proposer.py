@@ -5,10 +5,11 @@ own, and a long sweep can show the sampler a bounded part of its history.
 """
 
 import json
-import math
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import optuna
 from optuna import samplers
@@ -20,15 +21,19 @@ from aesweep.config.space import Point
 from aesweep.errors import ConfigError
 from aesweep.metrics import Scores
 from aesweep.parts import build
+from aesweep.search.cube import Cube
+from aesweep.search.forecast import Forecast
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import set_generation
 from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen, infeasible
 
+if TYPE_CHECKING:
+    from aesweep.search.gaussian import GaussianSampler
+
 HISTORY = 160
 ELITE = 48
 """Of a longer history the sampler sees this many of the best trials, and the latest of the rest."""
-ENOUGH = 16
-"""The sampler learns from the highest rung that this many trials have reached (as BOHB does)."""
+POPULATION = 16
 OWN_ATTEMPTS, RANDOM_ATTEMPTS = 4, 300
 POINT_CANDIDATES, FRONT_CANDIDATES = 24, 4
 """TPE proposes the best of this many draws. Many draws close in on one point, and leave gaps in a front."""
@@ -43,9 +48,7 @@ def make_sampler(plan: Plan, seed: int) -> samplers.BaseSampler:
             case "qmc":
                 return samplers.QMCSampler(seed=seed, scramble=True, warn_independent_sampling=False)
             case "nsga2":
-                return samplers.NSGAIISampler(seed=seed, population_size=ENOUGH)
-            case "gp":
-                return samplers.GPSampler(seed=seed, warn_independent_sampling=False)
+                return samplers.NSGAIISampler(seed=seed, population_size=POPULATION)
             case str():
                 return samplers.RandomSampler(seed)
         sampler = build(plan.sampler, seed=seed)
@@ -77,7 +80,13 @@ class Proposer:
         self.exhausted = False
         self.grid = iter(self._grid()) if plan.grid else None
         sampler = make_sampler(plan, self.seed)
-        self.learns = not (plan.grid or isinstance(sampler, samplers.RandomSampler | samplers.QMCSampler))
+        self.gaussian: GaussianSampler | None = None
+        if plan.sampler == "gp" and not plan.grid:  # Only then is scikit-learn worth its import.
+            self.gaussian = resolve_name("aesweep.search.gaussian.GaussianSampler")(
+                plan, self.seed, len(trials)
+            )
+        blind = isinstance(sampler, samplers.RandomSampler | samplers.QMCSampler)
+        self.learns = bool(self.gaussian) or not (plan.grid or blind)
         # A sampler that ignores results keeps its sequence. Resumed, it replays it past the points seen.
         self.blind = self._study(sampler)
         self.replays = 0 if self.learns else len(trials)
@@ -99,18 +108,37 @@ class Proposer:
         self.exhausted = True
 
     def _sampled(self, trials: Sequence[Trial]) -> Iterator[Point]:
-        study = self._informed(trials) if self.learns else self.blind
+        ask = self._asker(trials)
         fallback = self._study(samplers.RandomSampler((self.seed + len(trials)) % 2**32))
         while True:
             known = len(self.seen)
             given = self.plan.start[len(trials)] if len(trials) < len(self.plan.start) else {}
             for attempt in range(self.replays + OWN_ATTEMPTS + RANDOM_ATTEMPTS):
-                yield self._ask(study if attempt < self.replays + OWN_ATTEMPTS else fallback, given)
+                yield ask(given) if attempt < self.replays + OWN_ATTEMPTS else self._ask(fallback, given)
                 if len(self.seen) > known:
                     break
                 given = {}
             else:
                 return
+
+    def _asker(self, trials: Sequence[Trial]) -> Callable[[Point], Point]:
+        """What completes a point, given some of its values or none."""
+        if not self.learns:
+            return partial(self._ask, self.blind)
+        known = Forecast(Cube(self.space), self.plan.goal)(trials)
+        shown = self._shown(trials, known)
+        if not (gaussian := self.gaussian):
+            return partial(self._ask, self._informed(shown, known, len(trials)))
+        return lambda given: (
+            self._ask(self.blind, given) if given else gaussian.ask(shown, known, len(trials))
+        )
+
+    def _shown(self, trials: Sequence[Trial], known: dict[int, Scores]) -> list[Trial]:
+        if len(trials) <= HISTORY:
+            return list(trials)
+        layers = dict(zip(known, self.plan.goal.layers(list(known.values())), strict=True))
+        elite = sorted(known, key=lambda number: (layers[number], -number))[:ELITE]
+        return [trials[number] for number in sorted({*elite, *range(len(trials))[ELITE - HISTORY :]})]
 
     def _ask(self, study: optuna.Study, given: Point) -> Point:
         if given:
@@ -126,16 +154,10 @@ class Proposer:
     def _study(self, sampler: samplers.BaseSampler) -> optuna.Study:
         return optuna.create_study(sampler=sampler, directions=directions(self.plan.goal))
 
-    def _informed(self, trials: Sequence[Trial]) -> optuna.Study:
-        sampler = make_sampler(self.plan, (self.seed * 1_000_003 + len(trials)) % 2**32)
-        study, known = self._study(sampler), _comparable(trials)
-        shown = range(len(trials))[-HISTORY:]
-        if len(trials) > HISTORY:
-            layers = dict(zip(known, self.plan.goal.layers(list(known.values())), strict=True))
-            elite = sorted(known, key=lambda number: (layers[number], -number))[:ELITE]
-            shown = sorted({*elite, *shown[ELITE:]})  # type: ignore[assignment]
-        for number in shown:
-            trial = trials[number]
+    def _informed(self, shown: Sequence[Trial], known: dict[int, Scores], count: int) -> optuna.Study:
+        study = self._study(sampler := make_sampler(self.plan, (self.seed * 1_000_003 + count) % 2**32))
+        for trial in shown:
+            number = trial.number
             # Pending points keep a cohort's members apart. Failed ones, as pruned, mark where not to go.
             unscored = TrialState.RUNNING if trial.state == "RUNNING" else TrialState.PRUNED
             state = TrialState.COMPLETE if number in known else unscored
@@ -146,15 +168,3 @@ class Proposer:
                 set_generation(entry, sampler, 0)
             study.add_trial(entry)
         return study
-
-
-def _comparable(trials: Sequence[Trial]) -> dict[int, Scores]:
-    """Scores at one training length, by trial. Waiting for full-length ones would leave the sampler blind."""
-    levels: dict[float, dict[int, Scores]] = {math.inf: {}}
-    for trial in trials:
-        if trial.state == "COMPLETE":
-            levels[math.inf][trial.number] = trial.scores
-        for epoch, scores in trial.rungs.items() if trial.state != "FAIL" else ():
-            levels.setdefault(epoch, {})[trial.number] = scores
-    level = max((level for level, scores in levels.items() if len(scores) >= ENOUGH), default=min(levels))
-    return levels[math.inf] | levels[level]

@@ -10,6 +10,8 @@ from optuna.trial import TrialState
 from aesweep.config.plan import Plan
 from aesweep.errors import ConfigError
 from aesweep.parts import Part, build
+from aesweep.search.cube import Cube
+from aesweep.search.forecast import Forecast
 from aesweep.search.halving import Halving
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_study import directions
@@ -33,7 +35,7 @@ def make_pruner(plan: Plan, trials: Sequence[Trial]) -> Pruner:
     """`trials` is the sweep's own list, which grows."""
     if isinstance(plan.sweep.pruner, dict):
         return OptunaPruner(plan, plan.sweep.pruner, trials)
-    return Halving(plan.sweep, plan.goal, trials, plan.prunes)
+    return Halving(plan.sweep, Forecast(Cube(plan.space), plan.goal), trials, plan.prunes)
 
 
 class OptunaPruner:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from copy import copy
 
+from aesweep.config.defaults import DEFAULTS, Size
 from aesweep.config.plan import OWN_CODE, Plan
-from aesweep.data.dataset import Dataset
+from aesweep.data.dataset import Dataset, Description
 from aesweep.data.source import DECODING, prepare
 from aesweep.errors import AesweepError, ConfigError
 from aesweep.parts import TARGET
@@ -15,27 +16,39 @@ from aesweep.store.records import Sweep
 from aesweep.store.storage import Storage
 
 
-def resumed(plan: Plan, storage: Storage) -> tuple[Plan, Dataset]:
-    """The plan and its data, with the name, default objectives and decoding of any sweep it continues."""
+def resumed(plan: Plan, storage: Storage, like: Description | None = None) -> tuple[Plan, Dataset]:
+    """The plan and its data, with the name, defaults and decoding of any sweep it continues.
+
+    The data is decoded `like` that of a model whose weights the trials start from.
+    """
+    source = plan.located_source.like(like) if like else plan.located_source
+
+    def with_data(plan: Plan, decoding: int) -> tuple[Plan, Dataset]:
+        dataset = prepare(source, storage.data_cache, decoding)
+        return plan.for_data(Size.of(dataset)), dataset
+
     if (folder := SweepFolder(plan.name, storage)).exists:
-        return _as_begun(plan, folder)
+        sweep = folder.ledger.sweep()
+        differs = (sweep.goal.objectives, sweep.defaults) != (plan.goal.objectives, plan.defaults)
+        return with_data(_as_begun(plan, sweep, differs), sweep.decoding)
     # An unnamed sweep is named after its settings, which another release may have written otherwise.
     for name in storage.sweep_names() if plan.config["name"] is None else ():
         with contextlib.suppress(AesweepError):
             folder = SweepFolder(name, storage)
-            if re.search(r"-[0-9a-f]{6}$", name) and not any(_changes(folder.ledger.sweep(), plan)):
-                again, dataset = _as_begun(plan, folder)
-                refuse_changes(folder, again, dataset)
-                return again, dataset
-    return plan, prepare(plan.located_source, storage.data_cache)
+            if re.search(r"-[0-9a-f]{6}$", name):
+                sweep = folder.ledger.sweep()
+                if not any(_changes(sweep, again := _as_begun(plan, sweep, sweep.defaults != DEFAULTS))):
+                    again, dataset = with_data(again, sweep.decoding)
+                    refuse_changes(folder, again, dataset)
+                    return again, dataset
+    return with_data(plan, DECODING)
 
 
-def _as_begun(plan: Plan, folder: SweepFolder) -> tuple[Plan, Dataset]:
-    sweep = folder.ledger.sweep()
-    same = plan.goal.objectives == sweep.goal.objectives
-    plan = copy(plan) if same else Plan(plan.request, plan.metrics_with, sweep.goal.objectives)
+def _as_begun(plan: Plan, sweep: Sweep, differs: bool) -> Plan:
+    objectives = sweep.goal.objectives
+    plan = Plan(plan.request, plan.metrics_with, objectives, sweep.defaults) if differs else copy(plan)
     plan.name = sweep.name
-    return plan, prepare(plan.located_source, folder.storage.data_cache, sweep.decoding)
+    return plan
 
 
 def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
@@ -47,7 +60,7 @@ def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
         | plan.space.dimensions.keys()
     )
     keys |= {key for key in before.keys() ^ now.keys() if key.count(".") > 1 or key.endswith((")", TARGET))}
-    keys |= {"task"}
+    keys |= {"task"} | {key for key in now.keys() - before.keys() if plan.request.settings.get(key)}
     for key in sorted(keys):
         if before.get(key) != now.get(key):
             advice = ", so the weights may not fit it" * (key == OWN_CODE)

@@ -18,6 +18,8 @@ from aesweep.search.progress import Progress
 from aesweep.search.proposer import make_sampler
 from aesweep.search.pruners import make_pruner
 from aesweep.search.resuming import refuse_changes, resumed
+from aesweep.search.start import Start
+from aesweep.store.bundle import Bundle
 from aesweep.store.folder import SweepFolder
 from aesweep.store.ledger import Ledger
 from aesweep.store.records import Sweep
@@ -32,11 +34,13 @@ LOCK_SECONDS = 2
 
 
 @library_settings()
-def run(plan: Plan, storage: Storage, quiet: bool = False) -> Results:
+def run(plan: Plan, storage: Storage, quiet: bool = False, origin: Bundle | None = None) -> Results:
+    """`origin` is the model that `trainer.start_from` names."""
     make_sampler(plan, 0)
     make_pruner(plan, [])
     with _storage_errors(), ExitStack() as stack:
-        plan, dataset = resumed(plan, storage)
+        plan, dataset = resumed(plan, storage, origin.card.data.description if origin else None)
+        start = Start(origin, plan) if origin else None
         stack.enter_context(_exclusively(folder := SweepFolder(plan.name, storage)))
         if folder.exists:
             refuse_changes(folder, plan, dataset)
@@ -49,9 +53,14 @@ def run(plan: Plan, storage: Storage, quiet: bool = False) -> Results:
                 Check(dataset.folder, plan.sample_specs, plan.goal.keys, launcher.memory)
             )
             progress.say(_announcement(plan, _open(folder, plan, dataset), dataset, launcher.workers))
+            if start and (misfit := start.misfit(dataset)):
+                progress.say(misfit)
+                start = None
             tracker.start()
             try:
-                Coordinator(plan, folder, dataset, launcher, footprints, progress, tracker.notify).run()
+                Coordinator(
+                    plan, folder, dataset, launcher, footprints, progress, tracker.notify, start
+                ).run()
             except AesweepError:
                 write_table(folder, tracker)
                 raise
@@ -94,6 +103,7 @@ def _open(folder: SweepFolder, plan: Plan, dataset: Dataset) -> int:
         fingerprint=dataset.fingerprint,
         task=plan.task,
         decoding=DECODING,
+        defaults=plan.defaults,
     )
     if not folder.exists:
         folder.describe_data(dataset)

@@ -37,6 +37,7 @@ class SweepFolder:
         self.study = self.path / "optuna.db"
         self.table = self.path / "trials.csv"
         self.report = self.path / "report.html"
+        self.sweep_file = self.path / "sweep.yaml"
         self.code = self.path / "own-code"
 
     @classmethod

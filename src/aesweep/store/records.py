@@ -116,5 +116,6 @@ class Sweep:
     task: str | None = None
     """The user's own, if the config names one."""
     decoding: int = 1
-    """The `DECODING` under which it began."""
+    defaults: int = 1
+    """The `DECODING` and `DEFAULTS` under which it began."""
     revision: int = 0

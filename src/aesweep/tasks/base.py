@@ -46,7 +46,7 @@ class Verb:
 @dataclass(frozen=True)
 class Baseline:
     name: str = "PCA"
-    function: str = "aesweep.evaluation.baselines.principal_components"
+    function: str = "aesweep.evaluation.baselines.pca_errors"
     """See `evaluation.jobs.Baselines`."""
 
 
@@ -73,6 +73,19 @@ class Task:
     """A function from the sweep's `Results` and the winner's `Bundle` to the report's `Section`."""
     pool: str | None = None
     """A function from the `Results` to the trials that join the winner in its model."""
+    refit: str | None = None
+    """A function that makes a copy of the prepared data train on every row, given the `Bundle` and that
+    folder. The model's trials are then trained again on it."""
+    sweep_file: str | None = None
+    auto: str | None = None
+    """For `aesweep auto`: a sweep file, and a function from a `Budget` to the settings that suit the data."""
+    kind: str | None = None
+    """The kind of data for which `aesweep auto` chooses it unasked."""
     claims: Callable[[Results], bool] = lambda results: True
     priority: int = 0
     """Of the shipped tasks that claim a sweep, the highest has it."""
+
+    @property
+    def is_a_purpose(self) -> bool:
+        """Whether `aesweep auto --for` takes its name."""
+        return bool(self.auto or self.sweep_file) and not self.pool

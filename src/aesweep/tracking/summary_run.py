@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mlflow.exceptions import MlflowException
 
 from aesweep.analysis.verdict import Verdict
-from aesweep.data.kinds import kind_named
+from aesweep.data.kinds import kinds
 from aesweep.inference.packaging import Packaging
 from aesweep.report.page import PAPER
 from aesweep.store.ledger import SUMMARY
@@ -58,7 +58,7 @@ def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Calla
     client.log_artifact(run.id, str(results.folder.table))
     if (bundle := Packaging(results).stored()) is None:
         return
-    kind = kind_named(results.data.description.kind)
+    kind = kinds()[results.data.description.kind]
     if kind.holds_raw_data and results.folder.storage.tracking_uri and not upload_ratings:
         say(
             f"The winner holds your users' {kind.name}, so only aesweep register sends it to the tracking "

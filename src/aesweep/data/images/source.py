@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from aesweep.data.dataset import digest
+from aesweep.data.dataset import Description, digest
 from aesweep.data.images.files import find_images
-from aesweep.data.splitting import FileSource
+from aesweep.data.splitting import TRAIN, FileSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +26,12 @@ class ImageSource(FileSource):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("size", low=1, high=4096)
+
+    def like(self, earlier: Description) -> Self:
+        if len(earlier.shape) != 3 or not self.paths()[TRAIN].is_dir():
+            return self
+        colours, height, width = earlier.shape
+        return replace(self, size=(height, width), color="grey" if colours == 1 else "rgb")
 
     def contents(self) -> list[str]:
         return [_folder_digest(path) if path.is_dir() else digest(path) for path in self.paths().values()]

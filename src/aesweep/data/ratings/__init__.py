@@ -3,5 +3,9 @@
 from aesweep.data.kinds import DataKind
 
 KIND = DataKind(
-    "ratings", f"{__name__}.codec.PairCodec", split=f"{__name__}.split.SparseSplit", holds_raw_data=True
+    "ratings",
+    f"{__name__}.codec.PairCodec",
+    split=f"{__name__}.split.SparseSplit",
+    holds_raw_data=True,
+    recognises=f"{__name__}.reading.holds_ratings",
 )

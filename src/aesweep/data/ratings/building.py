@@ -48,13 +48,15 @@ def build(source: RatingsSource, folder: Path) -> Description:
 
     training = known(splits == TRAIN)
     for split, before in enumerate((training, training, known((splits != TEST) & ~absurd))):
-        _write(folder, split, ratings[splits == split], before)
+        write_ratings(folder, split, ratings[splits == split], before)
     # In use, a model draws on every rating that it was given, save those of a file meant for testing it.
     held_back = (read.origins == TEST) | absurd
     low, high = float(ratings.values[~held_back].min()), float(ratings.values[~held_back].max())
     ids = {side: list(own.numbers) for side, own in read.ids.items()}
     codec = asdict(RatingsFormat(source.by, read.columns, read.named, [low, high], ids, source.sheet))
-    write_arrays(folder, known(~held_back).arrays(ratings[held_back]))
+    write_arrays(folder, (whole := known(~held_back)).arrays(ratings[held_back]))
+    if source.all_rows:
+        write_ratings(folder, TRAIN, whole.ratings, whole)
     columns = ", ".join(f"{role} from '{name}'" for role, name in read.columns.items())
     users, items = (len(read.ids[side].numbers) for side in ("user", "item"))
     rare = int((~kept[:-1]).sum())
@@ -62,6 +64,7 @@ def build(source: RatingsSource, folder: Path) -> Description:
         f"{len(splits):,} ratings from {low:g} to {high:g} ({split_sizes(splits)}) by "
         f"{users:,} users of {items:,} items: {columns}.",
         *read.remarks,
+        *["The held-out ratings train too, so scores on them flatter the model."] * source.all_rows,
         *[f"Glitches left out: {some([f'{v:g}' for v in ratings.values[absurd]])}."] * bool(absurd.any()),
         *[f"{rare:,} {column_side}s have too few ratings for more than a bias."] * bool(rare),
     ]
@@ -130,7 +133,7 @@ def _check_values(values: Array, source: RatingsSource, column: str) -> None:
         )
 
 
-def _write(folder: Path, split: int, own: Ratings, before: Known) -> None:
+def write_ratings(folder: Path, split: int, own: Ratings, before: Known) -> None:
     """A split's ratings as the targets of what is known before it."""
     name, modelled = SPLITS[split], before.modelled(own.rows, own.columns)
     rows, counts = np.unique(own.rows[modelled], return_counts=True)

@@ -19,6 +19,7 @@ _NAMES = {
     "rating": r"(book|movie|user|item)?(rating|score|stars)s?|overall",
 }
 UNKNOWN = -1
+MOST_COLUMNS, LEAST_IDS, MOST_LEVELS = 5, 10, 21
 
 
 def open_ratings(
@@ -33,6 +34,23 @@ def open_ratings(
 def role_of(name: str) -> str | None:
     letters = re.sub(r"[\W_]", "", name.lower())
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, letters)), None)
+
+
+def holds_ratings(path: str) -> bool:
+    """Whether the file's few columns are named as ratings' are or, if unnamed, look like them."""
+    table = open_ratings(path, None, None)
+    if not 3 <= len(table.names) <= MOST_COLUMNS:
+        return False
+    if table.named:
+        return set(_NAMES) <= set(map(role_of, table.names))
+    columns = next(iter(table.blocks())).columns
+    (users, first), (items, second), (levels, _) = (_texts(columns[name]) for name in table.names[:3])
+    pairs = len(np.unique(first.astype(np.int64) * len(items) + second))
+    recur = all(
+        LEAST_IDS <= len(ids) <= len(first) / 2 and not any("." in (i or "") for i in ids)
+        for ids in (users, items)
+    )
+    return recur and len(levels) <= MOST_LEVELS and pairs > 0.95 * len(first)
 
 
 def find_columns(table: Table, stated: Mapping[str, str | int | None]) -> dict[str, str]:

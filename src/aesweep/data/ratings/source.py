@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from aesweep.data.dataset import SplitName
 from aesweep.data.tables.source import Name, TabularSource
 
 
@@ -26,3 +27,7 @@ class RatingsSource(TabularSource):
         self._require("min_ratings", low=1)
         if self.normal is not None:
             raise ValueError("normal does not apply to ratings")
+
+    def joining(self) -> list[SplitName]:
+        """None, since `write` has done it."""
+        return []

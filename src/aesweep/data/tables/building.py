@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,7 @@ def build(source: TableSource, folder: Path) -> Description:
     columns = [_unfitted(profiles[n], role) for n, role in roles.items() if role in ("number", "category")]
     if not columns:
         raise DataError(f"{main.name} has no column of numbers or categories. {_aside(roles)}")
+    columns, kept = _as_earlier(columns, _earlier(source, main))
     classes, respelt = _classes(profiles[label], files) if label else ((), "")
 
     scratch, beside = folder / "values", defaultdict[object, list[Any]](list)
@@ -70,7 +71,7 @@ def build(source: TableSource, folder: Path) -> Description:
     # Where the test split has anomalies, they and the rows beside them are tested as they are.
     normal = (splits != LEFT_OUT) & ((splits != TEST) | (labels.anomalous is None))
     glitches = _glitches(remove_glitches(columns, values, splits, normal), columns, origins, files)
-    columns, renumbering = fit(columns, values, splits == TRAIN, source.scale)
+    columns, renumbering = fit(columns, values, splits == TRAIN, source.scale, kept)
     _write(folder, encoding := Encoding(columns), values, renumbering, splits, labels.numbers)
     del values
     scratch.unlink()
@@ -95,6 +96,9 @@ def _roles(
 ) -> tuple[dict[str, str], dict[str, Profile]]:
     """From the training file alone. Codes look like numbers, so their texts take a second reading."""
     stated = _stated_roles(source, table)
+    if earlier := _earlier(source, table):
+        inputs = {name: "category" if column.categories else "number" for name, column in earlier.items()}
+        stated = dict.fromkeys(table.names, "ignored") | inputs | stated
     surveyed = [name for name in table.names if stated.get(name) not in ("ignored", "group", "time")]
     profiles = survey(table, reader, surveyed, {n for n in stated if stated[n] in ("category", "label")})
     roles = {name: stated.get(name) or profiles[name].role(table.named) for name in table.names}
@@ -102,6 +106,26 @@ def _roles(
         profiles |= survey(table, reader, codes, codes)
         roles |= {name: "category" if profiles[name].recurs else "id" for name in codes}
     return roles, profiles
+
+
+def _earlier(source: TableSource, table: Table) -> dict[str, Column]:
+    """By the table's own names."""
+    named = ((table.column(each["name"], "The model reads a column"), each) for each in source.earlier)
+    return {name: replace(Column(**each), name=name) for name, each in named}
+
+
+def _as_earlier(columns: list[Column], earlier: dict[str, Column]) -> tuple[list[Column], set[int]]:
+    """In the earlier order, and which of them keep the earlier scale or categories, since those still do."""
+
+    def serves(old: Column, new: Column) -> bool:
+        if old.categories is None or new.categories is None:
+            return old.categories == new.categories and not old.constant
+        return {*map(fold, new.categories)} <= {*map(fold, (*old.categories, *old.rare))}
+
+    order = {name: n for n, name in enumerate(earlier)}
+    columns = sorted(columns, key=lambda column: order.get(column.name, len(order)))
+    kept = {n for n, c in enumerate(columns) if c.name in earlier and serves(earlier[c.name], c)}
+    return [earlier[c.name] if n in kept else c for n, c in enumerate(columns)], kept
 
 
 def _stated_roles(source: TableSource, table: Table) -> dict[str, str]:

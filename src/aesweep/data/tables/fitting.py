@@ -39,9 +39,12 @@ def remove_glitches(
 
 
 def fit(
-    columns: list[Column], values: Array, train: Array, scale: str
+    columns: list[Column], values: Array, train: Array, scale: str, kept: set[int]
 ) -> tuple[list[Column], dict[int, Array]]:
-    """The columns as the training rows scale them, and new numbers for the categories in those rows."""
+    """The columns as the training rows scale them, and new numbers for the categories in those rows.
+
+    Those whose positions are `kept` stay as they are.
+    """
 
     def parts() -> Iterator[Array]:
         return (values[rows][train[rows]] for rows in slices(*values.shape))
@@ -67,7 +70,9 @@ def fit(
     scales, most = np.where((high > low) & (scales > 0), scales, 1.0), ONE_HOT_VALUES // int(train.sum())
     fitted, renumbering = [], {}
     for n, column in enumerate(columns):
-        if n in seen:
+        if n in kept:
+            pass
+        elif n in seen:
             column, renumbering[n] = _with_categories(column, seen[n], int(np.clip(most, *ONE_HOT_LIMITS)))
         elif low[n] == high[n]:
             column = replace(column, centre=float(low[n]), constant=True)

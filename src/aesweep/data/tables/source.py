@@ -1,9 +1,9 @@
 """`data=table`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Literal, cast
+from typing import Any, Literal, Self, cast
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, load_array
 from aesweep.data.dataset import Description
@@ -50,8 +50,20 @@ class TableSource(TabularSource):
     categorical: Names = ()
     ignore: Names = ()
     scale: Literal["standard", "minmax", "none"] = "standard"
+    earlier: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+    """The fitted columns of a model that trains on."""
 
     builder = "aesweep.data.tables.building.build"
+
+    def like(self, earlier: Description) -> Self:
+        return (
+            replace(self, earlier=tuple(earlier.codec.get("columns", ())))
+            if earlier.kind == "table"
+            else self
+        )
+
+    def contents(self) -> list[str]:
+        return [*super().contents(), *map(repr, self.earlier)]
 
     def write(self, folder: Path) -> Description:
         """An array whose samples have rows and columns holds images."""

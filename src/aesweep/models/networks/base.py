@@ -27,7 +27,19 @@ class Layout:
         return 1.0 if self.spec.code_activation == "relu" else 0.0
 
 
+@dataclass(frozen=True)
+class Components:
+    """The leading principal components of the training rows."""
+
+    axes: Tensor
+    """[F, C]"""
+    spreads: Tensor
+    """[C], the standard deviation along each."""
+
+
 class Network(nn.Module, ABC):
+    has_linear_path = False
+    """Whether it can start from PCA, as `model.linear_path` asks."""
     fuses = True
     """Whether members can train as one cohort."""
     map_values = 0
@@ -60,3 +72,7 @@ class Network(nn.Module, ABC):
 
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         """Fit an untrained network to the mean row [F], which `output` gives before the output activation."""
+
+    def start_from(self, components: Components) -> None:
+        """After `start_at`, make a network that has a linear path compute PCA."""
+        raise NotImplementedError

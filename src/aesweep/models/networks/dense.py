@@ -7,12 +7,34 @@ from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
 from aesweep.models.layers import HE, HIDDEN_ACTIVATIONS, Linear, Transposed
-from aesweep.models.networks.base import Layout, Network
+from aesweep.models.networks.base import Components, Layout, Network
+
+LIVE_SPREADS = 2
+"""A ReLU unit that carries a component begins this many standard deviations above zero."""
 
 
 def _stack(members: int, sizes: tuple[int, ...]) -> list[Linear]:
     *hidden, last = pairwise(sizes)
     return [*(Linear(members, *pair, gain=HE) for pair in hidden), Linear(members, *last)]
+
+
+class LinearPath(nn.Module):
+    """PCA beside the layers, through the same code. Its axes stay fixed, and each unit's gains train."""
+
+    axes: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        if layout.heads > 1 or layout.spec.tied or layout.spec.code_activation not in ("linear", "relu"):
+            raise ConfigError("model.linear_path needs a linear or ReLU code, neither variational nor tied.")
+        self.register_buffer("axes", torch.zeros(layout.members, layout.domain.features, layout.width))
+        self.into, self.out_of = (nn.Parameter(torch.ones(layout.members, 1, layout.width)) for _ in range(2))
+
+    def encode(self, x: Tensor) -> Tensor:
+        return torch.bmm(x.expand(len(self.axes), -1, -1), self.axes) * self.into
+
+    def decode(self, code: Tensor) -> Tensor:
+        return torch.bmm(code * self.out_of, self.axes.mT)
 
 
 class Dense(Network):
@@ -21,6 +43,7 @@ class Dense(Network):
     On inputs of one sign, Adam's first steps move all of a unit's weights one way, which kills ReLU units.
     """
 
+    has_linear_path = True
     centre: Tensor
 
     def __init__(self, layout: Layout) -> None:
@@ -40,21 +63,36 @@ class Dense(Network):
         self.encoder, self.decoder = nn.ModuleList(self.down), nn.ModuleList(self.up)
         self.register_buffer("centre", torch.zeros(members, 1, layout.domain.features))
         self.code_offset = layout.code_offset
+        self.path = LinearPath(layout) if spec.linear_path else None
 
     def encode(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
-        x, hidden = x - self.centre[:1], []
+        x = centred = x - self.centre[:1]
+        hidden = []
         for layer in self.down[:-1]:
             x = self.activation(layer(x))
             hidden.append(x)
-        return self.down[-1](x), hidden
+        head = self.down[-1](x)
+        return head.add_(self.path.encode(centred)) if self.path else head, hidden
 
     def decode(self, code: Tensor, hidden: list[Tensor]) -> Tensor:
+        x = code
         for layer in self.up[:-1]:
-            code = self.activation(layer(code))
-        output: Tensor = self.up[-1](code)
-        return output
+            x = self.activation(layer(x))
+        output: Tensor = self.up[-1](x)
+        return output.add_(self.path.decode(code)) if self.path else output
 
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         self.centre.copy_(mean)
         self.down[-1].bias.add_(self.code_offset)
         self.up[-1].bias.copy_(output)
+
+    @torch.no_grad()
+    def start_from(self, components: Components) -> None:
+        """The last layer of each half starts at zero. Units beyond the components start as they were."""
+        assert self.path
+        axes, to_code = components.axes[:, : self.path.axes.shape[2]], self.down[-1]
+        count = axes.shape[1]
+        offsets = self.code_offset * LIVE_SPREADS * components.spreads[:count]
+        self.path.axes[..., :count], to_code.weight[..., :count], to_code.bias[..., :count] = axes, 0, offsets
+        self.up[-1].get_parameter("weight").zero_()
+        self.up[-1].bias.copy_(self.centre - axes @ offsets)

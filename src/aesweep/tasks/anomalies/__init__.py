@@ -15,6 +15,7 @@ TASKS = [
                 f"{__name__}.measures.separation",
                 maximize=True,
                 denoising=True,
+                detects=True,
                 meaning="how well the score tells real rows from shuffled ones (AUROC)",
             ),
             **{
@@ -36,6 +37,7 @@ TASKS = [
         ),
         attributes={"threshold": f"{__name__}.verbs.threshold"},
         section=_SECTION,
+        sweep_file="anomaly",
         claims=lambda results: results.data.description.tests_anomalies,
         priority=2,
     ),
@@ -47,6 +49,7 @@ TASKS = [
         carries=("imputer", "whitened", "detector"),
         served=("score", "reconstruct", "denoise", "encode"),
         section=_SECTION,
+        sweep_file="anomaly",
         pool=f"{__name__}.pool.other_noise_factors",
         claims=lambda results: results.goal.objectives[0] == "val/separation",
         priority=4,

@@ -21,6 +21,7 @@ TASKS = [
             ),
         },
         extras={"mixture": f"{__name__}.mixture.fit"},
+        auto=f"{__name__}.auto.settings",
         carries=("imputer", "detector", "mixture"),
         verbs=(
             Verb("encode", f"{__name__}.verbs.encode", "write each sample's code", output=ROWS),

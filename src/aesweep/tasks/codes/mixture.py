@@ -7,7 +7,7 @@ import torch
 from sklearn.mixture import GaussianMixture
 
 from aesweep.data.dataset import Arrays, Dataset
-from aesweep.evaluation.baselines import leading_axes
+from aesweep.evaluation.components import components_of
 from aesweep.jobs import Heartbeat
 from aesweep.loaders import SplitLoader
 from aesweep.tasks.trained import Trained
@@ -26,7 +26,7 @@ def fit(trained: Trained, dataset: Dataset, heartbeat: Heartbeat) -> Arrays:
         pieces.append(trained.model.encode(batch.inputs[None])[0].centre[0])
     codes = torch.cat(pieces)
     centre = codes.mean(0)
-    axes = leading_axes(codes - centre, MOST_AXES)
+    axes = components_of(codes - centre, MOST_AXES).axes
     points = ((codes - centre) @ axes).double().numpy()
     count = int(np.clip(len(points) // (4 * points.shape[1]), 1, MOST_COMPONENTS))
     floor = max(1e-4 * points.var(0).mean(), 1e-12)

@@ -42,6 +42,8 @@ TASKS = [
             ),
         ),
         section=f"{__name__}.section.section",
+        sweep_file="compression",
+        auto=f"{__name__}.auto.settings",
         claims=lambda results: "val/bytes" in results.goal.keys,
         priority=3,
     )

@@ -1,7 +1,19 @@
 """Rebuilding samples: without their noise, or with their gaps filled."""
 
+from typing import TYPE_CHECKING
+
 from aesweep.metrics import CODE_SIZE
 from aesweep.tasks.base import Option, Task, Verb
+
+if TYPE_CHECKING:
+    from aesweep.store.results import Results
+
+
+def _denoises(results: Results) -> bool:
+    """It has no code, or was made by `aesweep auto --for denoising`."""
+    no_code = results.winner is not None and CODE_SIZE not in results.winner.scores
+    return no_code or results.goal.objectives == ("val/robust_mse", CODE_SIZE)
+
 
 TASKS = [
     Task(
@@ -22,7 +34,8 @@ TASKS = [
                 remark=f"{__name__}.verbs.remark",
             ),
         ),
-        claims=lambda results: results.winner is not None and CODE_SIZE not in results.winner.scores,
+        auto=f"{__name__}.auto.settings",
+        claims=_denoises,
         priority=1,
     )
 ]

@@ -8,6 +8,7 @@ from aesweep.jobs import JobContext
 from aesweep.store.bundle import Bundle
 from aesweep.store.figures import figure
 from aesweep.store.results import Results
+from aesweep.tasks.choice import task_of
 from aesweep.tasks.section import Section
 
 
@@ -32,4 +33,8 @@ def section(results: Results, bundle: Bundle) -> Section:
         for word, key in (("validation", "val/rmse"), ("test", "test/rmse"))
         if (shown := figure(results.finalists[0], key))
     ]
+    if task_of(results).refit:
+        trials = ", ".join(map(str, bundle.card.trials))
+        which = f"averages trials {trials}" if len(bundle.card.trials) > 1 else f"is trial {trials}"
+        sentences.append(f"The model {which}, trained again with the held-out ratings too.")
     return Section("Recommendation", sentences)

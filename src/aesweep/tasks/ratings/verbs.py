@@ -1,8 +1,11 @@
 """`recommend` and `predict`."""
 
 import sys
+from functools import partial
 
 import pandas as pd
+import torch
+from torch import Tensor
 
 from aesweep.data.codec import Raw
 from aesweep.data.dataset import Array
@@ -17,7 +20,12 @@ from aesweep.tasks.trained import Trained
 def _recommender(trained: Trained) -> Recommender:
     if not isinstance(trained.codec, PairCodec):
         raise DataError(f"{trained.bundle.label} was not trained on ratings. See: aesweep sweep recommend")
-    return Recommender(trained.codec.stored, trained.bundle.group("data"), trained.reconstruct)
+
+    def averaged(rows: Tensor) -> Tensor:
+        return torch.cat([member(rows[None]) for member in trained.members]).mean(0)
+
+    reconstruct = partial(trained.blockwise, averaged, trained.model.domain.features)
+    return Recommender(trained.codec.stored, trained.bundle.group("data"), reconstruct)
 
 
 def recommend(trained: Trained, user: object, top: int = 10) -> pd.DataFrame:

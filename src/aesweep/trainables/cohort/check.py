@@ -16,7 +16,8 @@ from aesweep.spec import TrialSpec
 from aesweep.trainables.base import HOST_BYTES_PER_WEIGHT, Footprint
 from aesweep.trainables.cohort.callbacks import build_callbacks
 from aesweep.trainables.cohort.datamodule import chunk_steps
-from aesweep.trainables.cohort.optimizer import build_optimizer, build_scheduler
+from aesweep.trainables.cohort.optimizer import build_optimizer
+from aesweep.trainables.cohort.schedules import build_scheduler
 
 MOST_PARAMETERS = 1_000_000_000
 COPIES = 4
@@ -51,7 +52,7 @@ def footprint(spec: TrialSpec, dataset: Dataset, required: Sequence[str], memory
             model = Autoencoder([spec.model], dataset.domain)
         build_callbacks(spec.trainer)
         if spec.automatic:
-            build_scheduler(spec, build_optimizer(spec.optimizer, list(model.parameters())), 1)
+            build_scheduler(spec, build_optimizer(spec.optimizer, model), 1)
     except ConfigError:
         raise
     except Exception as error:  # A user's own module that raises for some values fails only those trials.
@@ -64,7 +65,7 @@ def footprint(spec: TrialSpec, dataset: Dataset, required: Sequence[str], memory
             locate({TARGET: metric.function})
         if (reason := why_unavailable(metric, model, dataset)) and key in required:
             raise ConfigError(f"model={spec.model.family} cannot be ranked by {key}: {reason}.")
-    parameters = sum(parameter.numel() for parameter in model.parameters())
+    parameters = sum(tensor.numel() for tensor in model.state_dict().values())
     _require_room(spec, parameters, sum(widths) + model.network.map_values, dataset, memory)
     activations += 2 * spec.batch_size * model.network.map_values
     return Footprint(parameters, model.network.fuses and not spec.automatic, activations)

@@ -9,6 +9,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from aesweep.data.dataset import Dataset, SplitName
+from aesweep.evaluation.components import principal_components
 from aesweep.evaluation.selection import evaluate, wanted_metrics
 from aesweep.loaders import SplitLoader
 from aesweep.metrics import Scores
@@ -21,7 +22,14 @@ from aesweep.trainables.cohort.datamodule import CohortData, StepRows
 from aesweep.trainables.cohort.device_loader import DeviceLoader
 from aesweep.trainables.cohort.distributed import share_of
 from aesweep.trainables.cohort.graphs import CudaRecorder, Recorder, ReplayedStep, has_only_known_parts
-from aesweep.trainables.cohort.optimizer import SCHEDULES, CohortOptimizer, build_optimizer, build_scheduler
+from aesweep.trainables.cohort.optimizer import CohortOptimizer, build_optimizer
+from aesweep.trainables.cohort.schedules import SCHEDULES, build_scheduler
+
+
+def _untrained(spec: TrialSpec, dataset: Dataset) -> Checkpoint:
+    model, domain = spec.model, dataset.domain
+    components = principal_components(dataset, model.units(domain.features)) if model.linear_path else None
+    return Checkpoint(initial_weights(model, domain, dataset.mean, spec.seed, components))
 
 
 class CohortModule(pl.LightningModule):
@@ -34,13 +42,10 @@ class CohortModule(pl.LightningModule):
     ) -> None:
         super().__init__()
         self.specs, self.spec, self.stop = specs, specs[0], stop
-        self.checkpoints = checkpoints or [
-            Checkpoint(initial_weights(spec.model, dataset.domain, dataset.mean, spec.seed)) for spec in specs
-        ]
+        self.checkpoints = checkpoints or [_untrained(spec, dataset) for spec in specs]
+        self.pretrains = not checkpoints
         self.model = Autoencoder([spec.model for spec in specs], dataset.domain)
-        if (
-            self.spec.trainer.precision == "64-true"
-        ):  # Before saved weights come in, or they would be rounded.
+        if self.spec.trainer.precision == "64-true":  # Before saved weights come in, which would be rounded.
             self.model.double()
         insert(self.model.state_dict(), [checkpoint.weights for checkpoint in self.checkpoints])
 
@@ -52,11 +57,13 @@ class CohortModule(pl.LightningModule):
         kind = DeviceLoader if self.on_gpu else SplitLoader
         return kind(self.data.dataset, split, self.device, self.model.mask.dtype)
 
-    def on_train_start(self) -> None:
+    def on_fit_start(self) -> None:
         self.training_rows, self.validation_rows = self.loader("train"), self.loader("val")
+
+    def on_train_start(self) -> None:
         self.epochs_done = self.model.mask.new_zeros(())
         self.loss_sum = self.model.mask.new_zeros(len(self.specs))
-        if self.data.epoch == 0 and self.model.pretraining is not None:
+        if self.pretrains and self.model.pretraining is not None:
             self.model.pretraining(self._plain_batches, self.model.mask, self.spec.seed)
 
     def _plain_batches(self, epoch: int) -> Iterator[Tensor]:
@@ -82,16 +89,18 @@ class CohortModule(pl.LightningModule):
         self.loss_sum.add_(losses.detach(), alpha=len(batch))
         return losses.sum()
 
-    def validation_step(self, *_: object) -> None:
-        data, epoch = self.data, self.data.epoch + 1
-        # Early stopping and callbacks may end training at any epoch, and the last one needs every score.
-        decisive = epoch == self.stop or self.spec.trainer.patience or self.spec.automatic
-        names = wanted_metrics(self.spec, self.model, data.dataset, everything=bool(decisive))
+    def validate(self, everything: bool) -> list[Scores]:
+        names = wanted_metrics(self.spec, self.model, self.data.dataset, everything)
         with torch.autocast(self.device.type, enabled=False):  # As the saved model will run.
-            scores = evaluate(self.model, self.validation_rows, self.spec, names, data.heartbeat)
-        strategy = self.trainer.strategy
-        losses = strategy.reduce(self.loss_sum / data.epoch_rows).tolist()
-        scores = strategy.broadcast(scores)  # Ranks that disagreed on when to stop would wait for ever.
+            scores = evaluate(self.model, self.validation_rows, self.spec, names, self.data.heartbeat)
+        # Ranks that disagreed on when to stop would wait for ever.
+        return self.trainer.strategy.broadcast(scores)
+
+    def validation_step(self, *_: object) -> None:
+        epoch = self.data.epoch + 1
+        # Early stopping and callbacks may end training at any epoch, and the last one needs every score.
+        scores = self.validate(bool(epoch == self.stop or self.spec.trainer.patience or self.spec.automatic))
+        losses = self.trainer.strategy.reduce(self.loss_sum / self.data.epoch_rows).tolist()
         self.scores = [
             {"epoch": epoch, "train/loss": loss, **own} for loss, own in zip(losses, scores, strict=True)
         ]
@@ -122,16 +131,15 @@ class Fused(CohortModule):
 
     def training_step(self, chunk: StepRows, index: int) -> None:
         device, steps_per_epoch = self.device.type, self.data.steps_per_epoch
-        schedule, steps = (
-            SCHEDULES[str(self.spec.optimizer.schedule)],
-            steps_per_epoch * self.spec.trainer.max_epochs,
-        )
+        schedule = SCHEDULES[str(self.spec.optimizer.schedule)]
+        steps = steps_per_epoch * self.spec.trainer.max_epochs
         precision = torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
         # Autocast's cache would serve the first step's weights to all the others.
         with torch.autocast(device, *precision, cache_enabled=False):
             for step, batch in enumerate(self.batches(chunk), chunk.first_step):
                 self.epochs_done.fill_(step / steps_per_epoch)
-                self.take_step(batch, schedule(step / steps))
+                self.take_step(batch, schedule(step, steps))
+                self.optimizer.after_step(step + 1)
 
     def step(self, batch: Batch, share: float | Tensor) -> None:
         loss = self.loss(batch)
@@ -146,7 +154,7 @@ class Automatic(CohortModule):
     """A cohort of one whose every step is Lightning's, so that callbacks see what they do elsewhere."""
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = build_optimizer(self.spec.optimizer, [p for p in self.parameters() if p.requires_grad])
+        optimizer = build_optimizer(self.spec.optimizer, self.model)
         scheduler = build_scheduler(self.spec, optimizer, self.data.steps_per_epoch)
         return {"optimizer": optimizer, "lr_scheduler": scheduler}
 

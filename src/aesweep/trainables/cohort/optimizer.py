@@ -1,43 +1,29 @@
-"""PyTorch's element-wise optimisers, with a learning rate, weight decay and clipping for each member."""
+"""An optimiser with a learning rate, weight decay and clipping for each member."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from pytorch_lightning.utilities.types import LRSchedulerConfigType
-from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR, LRScheduler
+from torch import Tensor
 
 from aesweep.data.dataset import Arrays
 from aesweep.errors import ConfigError
+from aesweep.models.autoencoder import Autoencoder
 from aesweep.models.weights import extract, insert
 from aesweep.parts import PARTIAL, TARGET, build
 from aesweep.spec import OptimizerSpec, TrialSpec
+from aesweep.trainables.cohort.soap import Soap, matrices
 from aesweep.trainables.cohort.torch_internals import FusedAdam
 
-WARM_SHARE = 0.15
+_OF_THE_COHORT = ("basis", "covariance")
+"""State whose shape is the same for every member, whatever its weights' is."""
 
 
-def _cosine(done: float) -> float:
-    return 0.5 * (1 + math.cos(math.pi * done))
-
-
-def _one_cycle(done: float) -> float:
-    if done < WARM_SHARE:
-        return 1 - 0.96 * _cosine(done / WARM_SHARE)
-    return _cosine((done - WARM_SHARE) / (1 - WARM_SHARE))
-
-
-SCHEDULES: dict[str, Callable[[float], float]] = {
-    "constant": lambda done: 1.0,
-    "cosine": _cosine,
-    "one_cycle": _one_cycle,
-}
-"""The share of the learning rate to use, by the share of all steps done."""
-
-
-def build_optimizer(spec: OptimizerSpec, tensors: list[Tensor]) -> torch.optim.Optimizer:
+def build_optimizer(
+    spec: OptimizerSpec, model: Autoencoder, tensors: list[Tensor] | None = None
+) -> torch.optim.Optimizer:
+    """Of the model's parameters, or of `tensors` that stand in for them."""
+    tensors = tensors or [tensor for tensor in model.parameters() if tensor.requires_grad]
     capturable, lr, decay = tensors[0].is_cuda, spec.lr, spec.weight_decay
     if spec.own:
         part = spec.own | {PARTIAL: False}
@@ -45,30 +31,14 @@ def build_optimizer(spec: OptimizerSpec, tensors: list[Tensor]) -> torch.optim.O
         if not isinstance(optimizer, torch.optim.Optimizer):
             raise ConfigError(f"optimizer.{TARGET} must name a PyTorch optimiser.")
         return optimizer
+    if spec.name == "soap":
+        return Soap(tensors, matrices(model), lr, decay)
     if spec.name == "sgd":
         return torch.optim.SGD(tensors, lr, momentum=0.9, weight_decay=decay)
     if spec.name == "rmsprop":
         return torch.optim.RMSprop(tensors, lr, weight_decay=decay, capturable=capturable)
     kind = torch.optim.AdamW if spec.name == "adamw" else torch.optim.Adam
     return kind(tensors, lr, weight_decay=decay, fused=True, capturable=capturable)
-
-
-def build_scheduler(
-    spec: TrialSpec, optimizer: torch.optim.Optimizer, steps_per_epoch: int
-) -> LRSchedulerConfigType:
-    """As Lightning takes it. A user's own steps each epoch, unless it has an `interval` or counts steps."""
-    schedule, steps = spec.optimizer.schedule, steps_per_epoch * spec.trainer.max_epochs
-    if isinstance(schedule, str):
-        return {
-            "scheduler": LambdaLR(optimizer, lambda step: SCHEDULES[schedule](step / steps)),
-            "interval": "step",
-        }
-    part = {key: value for key, value in schedule.items() if key not in ("interval", PARTIAL)}
-    scheduler = build(part, optimizer=optimizer, total_steps=steps)
-    interval = schedule.get("interval", "step" if hasattr(scheduler, "total_steps") else "epoch")
-    if not isinstance(scheduler, LRScheduler) or interval not in ("step", "epoch"):
-        raise ConfigError("optimizer.schedule must name a PyTorch scheduler, with interval step or epoch.")
-    return {"scheduler": scheduler, "interval": interval, "monitor": spec.evaluation.monitor or "val/mse"}
 
 
 class CohortOptimizer:
@@ -78,7 +48,7 @@ class CohortOptimizer:
     of that move. Where they agree, it moves the weights directly and saves two passes over them.
     """
 
-    def __init__(self, model: nn.Module, specs: Sequence[TrialSpec]) -> None:
+    def __init__(self, model: Autoencoder, specs: Sequence[TrialSpec]) -> None:
         named = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
         self.names, self.parameters = list(named), list[Tensor](named.values())
         self.members = len(specs)
@@ -92,7 +62,7 @@ class CohortOptimizer:
         self.direct = len(set(rates)) == 1 and first.is_cpu
         self.moved: list[Tensor] = [p if self.direct else torch.zeros_like(p) for p in self.parameters]
         self._fused: FusedAdam | None = None
-        self.inner = build_optimizer(replace(self.spec, lr=1.0, weight_decay=0.0), self.moved)
+        self.inner = build_optimizer(replace(self.spec, lr=1.0, weight_decay=0.0), model, self.moved)
 
     def _beside_each(self, values: Tensor) -> list[Tensor]:
         """values [K], shaped to broadcast against each parameter."""
@@ -117,7 +87,15 @@ class CohortOptimizer:
         for parameter in self.parameters:
             parameter.grad = None
 
+    def after_step(self, steps_done: int) -> None:
+        """What differs from step to step, and so cannot be replayed."""
+        if isinstance(self.inner, Soap):
+            self.inner.turn(steps_done)
+
     def _move(self) -> None:
+        if isinstance(self.inner, Soap):
+            self.inner.update()
+            return
         grads = [tensor.grad for tensor in self.moved if tensor.grad is not None]
         if self._fused and len(grads) == len(self.moved):
             self._fused.step(grads)
@@ -136,7 +114,7 @@ class CohortOptimizer:
 
     def _decay(self, decays: list[Tensor], share: float | Tensor) -> None:
         for parameter, rate, decay in zip(self.parameters, self.rates, decays, strict=True):
-            if self.spec.name == "adamw":
+            if self.spec.name in ("adamw", "soap"):
                 parameter.mul_(1 - share * rate * decay)
             elif parameter.grad is not None:
                 parameter.grad.addcmul_(parameter, decay)
@@ -147,15 +125,19 @@ class CohortOptimizer:
         for name, tensor in zip(self.names, self.moved, strict=True):
             for key, value in self.inner.state.get(tensor, {}).items():
                 members = 1 if key == "step" else self.members
-                saved[f"{name}:{key}"] = extract({name: value}, member, members, weights)[name]
+                like = value if key.startswith(_OF_THE_COHORT) else weights[name]
+                saved[f"{name}:{key}"] = extract({name: value}, member, members, {name: like.shape})[name]
         return saved
 
     def load(self, members: Sequence[Arrays]) -> None:
+        if not members[0]:
+            return
         state: dict[int, dict[str, Tensor]] = {}
         for entry, array in members[0].items():
             name, key = entry.split(":")
             index = self.names.index(name)
-            value = torch.tensor(array) if key == "step" else torch.empty_like(self.moved[index])
+            like = self.inner.state.get(self.moved[index], {}).get(key, self.moved[index])
+            value = torch.tensor(array) if key == "step" else torch.empty_like(like)
             if key != "step":
                 insert({entry: value}, members)
             state.setdefault(index, {})[key] = value

@@ -32,6 +32,19 @@ class MemberProgress(pl.callbacks.Checkpoint):
         self.final: dict[int, Checkpoint] = {}
         self.paused = False
 
+    def _keeps_best(self, member: int) -> bool:
+        """A model that starts from PCA to lower the same error should never end behind its start."""
+        model, monitor = self.cohort.specs[member].model, self.spec.evaluation.monitor or "val/mse"
+        every_epoch = describe(monitor, self.spec.metrics).standard and not self.spec.automatic
+        return model.linear_path and model.is_plain and every_epoch
+
+    def on_train_start(self, *_: object) -> None:
+        members = list(filter(self._keeps_best, range(len(self.outcomes))))
+        if members and not self.cohort.data.epoch:
+            scores = self.cohort.validate(everything=False)
+            for member in members:
+                self.best[member] = self.cohort.checkpoints[member].weights, {"epoch": 0} | scores[member]
+
     def on_validation_batch_end(self, *_: object, **__: object) -> None:
         """The weights are still those that were scored, even if a callback swapped them in for that."""
         for member, scores in enumerate(self.cohort.scores):
@@ -55,8 +68,9 @@ class MemberProgress(pl.callbacks.Checkpoint):
             outcome.status, outcome.cause = "diverged", f"Diverged: {wrong[0]} in epoch {scores['epoch']}."
             return
         outcome.curve.append(scores)
-        if patience:
+        if patience or self._keeps_best(member):
             self.keep_if_best(member, scores)
+        if patience:
             last = last or scores["epoch"] - self.best[member][1]["epoch"] >= patience
         if last:
             self.finish(member)
@@ -69,10 +83,10 @@ class MemberProgress(pl.callbacks.Checkpoint):
 
     def finish(self, member: int) -> None:
         outcome = self.outcomes[member]
-        patient = self.spec.trainer.patience
-        weights, outcome.scores = self.best[member] if patient else (self.weights(member), outcome.scores)
+        choosy = self.spec.trainer.patience or self._keeps_best(member)
+        weights, outcome.scores = self.best[member] if choosy else (self.weights(member), outcome.scores)
         outcome.status, self.final[member] = "finished", Checkpoint(weights)
 
     def weights(self, member: int) -> Arrays:
-        like = self.cohort.checkpoints[member].weights
-        return extract(self.cohort.model.state_dict(), member, len(self.outcomes), like)
+        shapes = {name: array.shape for name, array in self.cohort.checkpoints[member].weights.items()}
+        return extract(self.cohort.model.state_dict(), member, len(self.outcomes), shapes)

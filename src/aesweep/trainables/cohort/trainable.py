@@ -44,7 +44,7 @@ class CohortTrainable(Trainable):
         self.state = SegmentState(checkpoints[0].optimizer.get(LIGHTNING))
         # Only Lightning's own checkpoint has the callbacks' state. Without one, training again gives the
         # same.
-        if self.state.state is not None or not self.spec.automatic:
+        if self.state.state is not None or not (self.spec.automatic and epoch):
             self.checkpoints, self.start = checkpoints, 0 if self.spec.automatic else epoch
 
     def advance(self, epoch: int, seconds: float, files: Path, alone: bool) -> list[Outcome]:
@@ -58,12 +58,16 @@ class CohortTrainable(Trainable):
             self._fit(device, strategy, files, alone)
         if context.rank and context.rank.number:
             return []
+        asked = set(spec.evaluation.metrics)
         for member, outcome in enumerate(progress.outcomes):
             if outcome.status == "paused" and not progress.paused:  # A callback may have left other weights.
                 weights = progress.weights(member)
                 outcome.scores = outcome.scores | score_weights(spec, weights, self.dataset, "val", context)
                 progress.keep_if_best(member, outcome.scores)
                 progress.finish(member)
+            if outcome.status == "finished" and outcome.curve[-1].keys() & asked - outcome.scores.keys():
+                weights = self._weights(member)  # Of an epoch that had the standard metrics alone.
+                outcome.scores |= score_weights(self.specs[member], weights, self.dataset, "val", context)
         self._draw(epoch)
         return progress.outcomes
 

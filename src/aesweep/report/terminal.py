@@ -34,6 +34,10 @@ def print_standing(results: Results) -> None:
         keys += [first.replace("val/", "test/")] if results.finished else []
         rows = ([str(t.number), *(figure(t, key) for key in keys), t.settings] for t in results.finalists)
         print_table(["trial", *keys, "settings"], rows)
+    print_failures(results)
+
+
+def print_failures(results: Results) -> None:
     failed = [trial for trial in results.trials if trial.state == "FAIL"]
     for trial in failed[:SHOWN_FAILURES]:
         print(f"Trial {trial.number} ({trial.settings}) failed. {trial.short_cause}")
