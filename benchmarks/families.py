@@ -54,7 +54,7 @@ def compare(family, data, repeats, worker, peer, folder):
         [f"model={family}", "data=fashion_mnist", f"data.root={data}", "data.batch_size=64"]
     )
     request.add_overrides(["trainer.max_epochs=1", "model.pretraining=null"])
-    plan = Plan(request, metrics_with)
+    plan = Plan(request, metrics_with, defaults=1)  # Adam, ReLU and one noise level, as the peers have.
     dataset, spec = prepare(plan.source, folder), plan.sample_specs[0]
 
     def ours(spec):

@@ -15,6 +15,7 @@ def pretraining(data, folder):
         "data=fashion_mnist",
         f"data.root={data}",
         "data.batch_size=256",
+        "optimizer.name=adam",
         "trainer.max_epochs=10",
     ]
     variants = {

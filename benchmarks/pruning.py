@@ -15,12 +15,7 @@ from measure import AESWEEP, FASHION_MNIST, measure
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
 
-# Pruning is there to try more points in less time: 96 fit in about a third of the time of the sweep's own 80.
-VARIANTS = {
-    "unpruned": ["sweep.pruner=none"],
-    "pruned": ["sweep.n_trials=96"],
-    "random": ["sweep.n_trials=96", "sweep.sampler=random"],
-}
+VARIANTS = {"unpruned": ["sweep.pruner=none"], "pruned": [], "random": ["sweep.sampler=random"]}
 
 
 def outcome(results):

@@ -9,6 +9,7 @@ model.hidden: [128]
 model.code_size: 128
 model.activation: silu
 model.code_activation: silu
+optimizer.name: adam # SOAP detects no better, and takes longer.
 optimizer.lr: 5.0e-3
 optimizer.schedule: one_cycle
 trainer.max_epochs: 10

@@ -3,12 +3,8 @@
 # For a fixed quality: 'sweep.objectives=val/bytes' 'sweep.constraints="val/coded_psnr>=20"'
 model: variational
 data: fashion_mnist
-data.batch_size: 256
 model.hidden: [512, 256]
 model.code_size: 48
-model.activation: gelu
-optimizer.lr: 3.0e-3
-optimizer.schedule: one_cycle
 trainer.max_epochs: 12
 
 sweep:

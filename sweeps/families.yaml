@@ -1,8 +1,6 @@
 # Every family's preset under one budget. Presets differ in code size, so the report plots error against it.
 # The U-Net has no code to speak of: it is listed for its denoising, and ranks last here.
 data: fashion_mnist
-data.batch_size: 256
-optimizer: {lr: 3.0e-3, schedule: one_cycle}
 trainer.max_epochs: 5
 evaluation.metrics: [knn_accuracy, noisy_psnr]
 

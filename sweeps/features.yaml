@@ -5,6 +5,7 @@ model: variational
 model.bottleneck.beta: 0.1 # A weak prior evens out the units' scales, which distances between codes depend on.
 model.loss: bce
 model.corruption: masking
+model.vary_noise: false
 model.code_size: 16
 model.hidden: [1024, 512]
 model.activation: gelu

@@ -1,11 +1,11 @@
 # A small real sweep on scikit-learn's bundled digits: how few active units still reconstruct and denoise well?
 model: sparse
 data: digits
-optimizer.lr: 3.0e-3
-trainer.max_epochs: 54
+trainer.max_epochs: 48
 
 sweep:
-  n_trials: 48
+  n_trials: 32
+  reduction: 4 # A quarter of the trials go on after epoch 3, and half of those after epoch 12.
   objectives: [val/robust_mse, val/active_units]
   space:
     model.code_size: tag(log, int(interval(2, 32)))

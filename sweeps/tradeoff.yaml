@@ -7,7 +7,7 @@ trainer.steps_per_epoch: 100
 
 sweep:
   n_trials: 80
-  reduction: 4 # A quarter of the trials go on after epochs 1 and 4.
+  reduction: 4 # A quarter of the trials go on after epoch 1, and half of those after epoch 4.
   objectives: [val/robust_mse, val/active_units]
   tolerance: 0.05 # The winner has the fewest active units within 5% of the best error.
   start: # The accurate end of the front, against which the winner is measured.

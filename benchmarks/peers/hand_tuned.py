@@ -14,12 +14,12 @@ from peers.network import Autoencoder
 from peers.workloads import BATCH, EVALUATION_NOISE, WORKLOADS
 
 
-def epochs(workload, train, val, point):
+def epochs(workload, train, val, point, tutored=False):
     """Trains for as long as it is asked to, and gives the scores after each epoch."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    model = Autoencoder(train.shape[1], workload, *point)
+    model = Autoencoder(train.shape[1], workload, *point, tutored)
     model.start_at(train[:2000].mean(0))
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
     noisy = model.corrupt(val, EVALUATION_NOISE)

@@ -1,6 +1,6 @@
-"""Ray Tune with Optuna and ASHA around the hand-tuned loop. It creates the file `reached` at the target.
+"""Ray Tune with Optuna and ASHA around the hand-tuned loop. It logs each epoch's time and error.
 
-python -m peers.ray_tune DATA SEED TARGET TRIALS EPOCHS
+python -m peers.ray_tune DATA SEED SECONDS EPOCHS plain|tutored
 
 By default Ray asks a public DNS server for its own address, probes cloud metadata services and reports its
 usage. The settings here keep it on loopback.
@@ -9,10 +9,12 @@ usage. The settings here keep it on loopback.
 import os
 import sys
 import threading
+import time
 import warnings
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+STARTED = time.perf_counter()
 usage_sink = HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler)
 threading.Thread(target=usage_sink.serve_forever, daemon=True).start()
 Path("ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -33,31 +35,32 @@ from ray.tune.schedulers import ASHAScheduler  # noqa: E402
 from ray.tune.search.optuna import OptunaSearch  # noqa: E402
 
 
-def trainable(config, train, val):
+def trainable(config, train, val, tutored):
     import torch
     from peers.hand_tuned import epochs
 
     with warnings.catch_warnings(action="ignore"):  # The arrays are Ray's shared, read-only copies.
         train, val = torch.from_numpy(train), torch.from_numpy(val)
     point = config["code_size"], config["l1_weight"], config["noise_factor"]
-    for scores in epochs(WORKLOADS["image"], train, val, point):
+    for scores in epochs(WORKLOADS["image"], train, val, point, tutored):
         tune.report({"error": (scores["val/mse"] + scores["val/noisy_mse"]) / 2})
 
 
-class Target(tune.Stopper):
-    def __init__(self, error):
-        self.error, self.mark = error, Path("reached").absolute()
+class Clock(tune.Stopper):
+    def __init__(self, seconds):
+        self.seconds, self.log = seconds, Path("errors.txt").absolute()
 
     def __call__(self, trial, result):
-        if result["error"] <= self.error:
-            self.mark.touch()
+        if not self.stop_all():
+            with self.log.open("a") as log:
+                print(time.perf_counter() - STARTED, result["error"], file=log)
         return self.stop_all()
 
     def stop_all(self):
-        return self.mark.exists()
+        return time.perf_counter() - STARTED > self.seconds
 
 
-def main(data, seed, target, trials, epochs):
+def main(data, seed, seconds, epochs, variant):
     workload, cores = WORKLOADS["image"], len(os.sched_getaffinity(0))
     head = {"num_cpus": cores, "num_gpus": 0, "node_ip_address": "127.0.0.1", "include_dashboard": False}
     cluster = Cluster(True, head_node_args=head)
@@ -68,7 +71,7 @@ def main(data, seed, target, trials, epochs):
         mode="min",
         search_alg=OptunaSearch(seed=int(seed)),
         scheduler=ASHAScheduler(max_t=int(epochs), grace_period=1, reduction_factor=3),
-        num_samples=int(trials),
+        num_samples=-1,
         max_concurrent_trials=cores,
         reuse_actors=True,
     )
@@ -77,8 +80,8 @@ def main(data, seed, target, trials, epochs):
         "l1_weight": tune.loguniform(1e-6, 1e-3),
         "noise_factor": tune.uniform(0, 0.5),
     }
-    run = tune.RunConfig(storage_path=str(Path.cwd()), stop=Target(float(target)), verbose=0)
-    trainer = tune.with_parameters(trainable, train=train, val=val)
+    run = tune.RunConfig(storage_path=str(Path.cwd()), stop=Clock(float(seconds)), verbose=0)
+    trainer = tune.with_parameters(trainable, train=train, val=val, tutored=variant == "tutored")
     tune.Tuner(trainer, param_space=space, tune_config=search, run_config=run).fit()
     ray.shutdown()
     cluster.shutdown()

@@ -10,6 +10,13 @@ import numpy as np
 
 BATCH = 64
 EVALUATION_NOISE = 0.5
+EQUAL_WORK = [
+    "optimizer.name=adam",
+    f"data.batch_size={BATCH}",
+    "model.linear_path=false",
+    "model.vary_noise=false",
+    "model.activation=relu",
+]
 
 
 @dataclass(frozen=True)
@@ -32,17 +39,20 @@ class Workload:
             for _ in range(count)
         ]
 
-    def overrides(self, data):
+    def model(self, data):
+        """The data and the layers. All else is left to aesweep's defaults."""
         source = (
             ["data=fashion_mnist", f"data.root={data}"]
             if self.images
             else ["data=table", f"data.path={data}"]
         )
+        return [*source, "model=sparse", f"model.hidden={list(self.hidden)}".replace(" ", "")]
+
+    def overrides(self, data):
+        """The same work as the peers do."""
         return [
-            *source,
-            "model=sparse",
-            f"model.hidden={list(self.hidden)}".replace(" ", ""),
-            f"data.batch_size={BATCH}",
+            *self.model(data),
+            *EQUAL_WORK,
             f"trainer.max_epochs={self.epochs}",
             "sweep.pruner=none",
         ]

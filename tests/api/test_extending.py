@@ -68,6 +68,7 @@ def test_an_optuna_pruner_decides_and_the_study_has_the_curves(sweep):
     pruner = (
         "sweep.pruner._target_=optuna.pruners.ThresholdPruner",
         "sweep.pruner.upper=0.06",
+        "model.linear_path=false",
         "sweep.pruner.n_warmup_steps=5",
     )
     rates = "optimizer.lr=1e-6,0.03,1e-5"

@@ -117,7 +117,7 @@ def test_defaults_follow_what_is_searched():
         plan("model.l1_weight=interval(0,1)", "model.noise_factor=0,0.5"),
     )
     assert (grid.sampler, grid.prunes, grid.goal.objectives) == ("grid", False, ("val/mse",))
-    assert (sampled.sampler, sampled.prunes) == ("tpe", True)
+    assert (sampled.sampler, sampled.prunes) == ("gp", True)
     assert sampled.goal.objectives == ("val/robust_mse", "val/active_units")
     assert (
         plan("model.code_size=2,4", "launcher.workers=1").name
@@ -169,9 +169,11 @@ def test_a_callers_own_hydra_app_is_left_as_it_is(tmp_path):
 
 
 def test_a_tilde_removes_a_key_or_restores_its_default():
-    made = plan("~model.noise_factor", "~optimizer.lr", "~sweep.n_trials", file="quickstart")
+    made = plan(
+        "~model.noise_factor", "optimizer.lr=1", "~optimizer.lr", "~sweep.n_trials", file="quickstart"
+    )
     assert list(made.space.dimensions) == ["model.code_size", "model.l1_weight"]
-    assert (made.sample_specs[0].optimizer.lr, made.n_trials) == (1e-3, 32)
+    assert (made.sample_specs[0].optimizer.lr, made.n_trials) == (0.01, 32)
     assert plan("model=contractive", "~model.penalties.contractive").sample_specs[0].model.penalties == {}
     assert plan("model=deep", "~model.pretraining").sample_specs[0].model.pretraining is None
     with pytest.raises(ConfigError, match="Cannot delete 'data'"):

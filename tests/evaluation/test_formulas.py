@@ -1,5 +1,7 @@
 """Penalties, corruptions and metrics against independent calculations."""
 
+from typing import get_args
+
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -11,9 +13,10 @@ from torchmetrics.functional.image import peak_signal_noise_ratio, structural_si
 from training_kit import make_dataset, random_batch, spec, train, untrained
 
 from aesweep.jobs import JobContext
-from aesweep.models.layers import ACTIVATIONS, UpConv
+from aesweep.models.layers import UpConv
 from aesweep.models.penalties import Trace
 from aesweep.models.weights import restore
+from aesweep.spec import Activation
 from aesweep.trainables import jobs
 
 LATE = torch.tensor(100.0)
@@ -59,7 +62,7 @@ def test_top_k_keeps_the_largest():
     assert torch.equal(kept, dense * (dense >= dense.topk(3).values[..., -1:]))
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", get_args(Activation))
 @pytest.mark.parametrize(
     "network", ["model.hidden=[]", "model.hidden=[6,5]", "model.hidden=[2] model.network=convolutional"]
 )

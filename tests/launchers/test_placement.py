@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aesweep.config.defaults import PLAIN
 from aesweep.errors import ConfigError, DataError
 from aesweep.jobs import Job
 from aesweep.launchers import local, memory
@@ -89,7 +90,7 @@ class InsideSlurm(Job):
 
 
 def test_lightning_ignores_the_slurm_job_around_it(sweep):
-    sweep("name=plain", "trainer.max_epochs=2")
+    sweep("name=plain", "trainer.max_epochs=2", *(f"{key}={value}" for key, value in PLAIN.items()))
     folder = SweepFolder("plain")
     Path("hpc_ckpt_1.ckpt").write_text("not a checkpoint")
     with contextlib.closing(WorkerGroup(hang_timeout=300)) as group:

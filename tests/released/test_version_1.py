@@ -8,6 +8,14 @@ import numpy as np
 import pytest
 
 import aesweep
+from aesweep.config.plan import Plan
+from aesweep.config.request import Request
+from aesweep.errors import ConfigError
+from aesweep.search.run import run
+from aesweep.store.folder import SweepFolder
+from aesweep.store.results import Results
+from aesweep.store.storage import Storage
+from aesweep.tasks.registry import metrics_with
 
 STORED = Path(__file__).parent / "v1"
 EXPECTED, ENDINGS = np.load(STORED / "expected.npz"), json.loads((STORED / "endings.json").read_text())
@@ -69,3 +77,32 @@ def test_an_interrupted_sweep_ends_as_it_would_have(sweep, key, cache):
     assert [trial.scores["val/mse"] for trial in results.trials] == pytest.approx(
         ENDINGS[key]["val/mse"], rel=0.02
     )
+
+
+def test_a_shipped_sweep_file_keeps_the_settings_that_it_had(sweep):
+    former = Plan(request_for("quickstart", "sweep.n_trials=2"), metrics_with, defaults=1)
+    begun = run(former, Storage(), quiet=True)
+    resumed = sweep("sweep.n_trials=3", "sweep.confirm_seeds=0", file="quickstart")
+    assert resumed.sweep.id == begun.sweep.id
+    config = resumed.folder.ledger.config(2)
+    assert (config["optimizer"]["name"], config["optimizer"]["lr"]) == ("adam", 3e-3)
+    assert (config["trainer"]["max_epochs"], config["model"]["linear_path"]) == (54, False)
+    with pytest.raises(ConfigError, match="name: was adam"):
+        sweep("optimizer.name=soap", file="quickstart")
+
+
+def request_for(file, *overrides):
+    request = Request()
+    request.add_file(file)
+    request.add_overrides([*overrides, "sweep.confirm_seeds=0"])
+    return request
+
+
+def test_a_stored_model_is_retrained():
+    again = aesweep.retrain("finished", "trainer.max_epochs=5", name="again", quiet=True)
+    assert not again.model.bundle.specs[0].linear_path
+    assert again.results.folder.ledger.curve(again.winner)[0]["val/mse"] < 1.5 * first_error("finished")
+
+
+def first_error(name):
+    return Results(SweepFolder(name)).winner.scores["val/mse"]

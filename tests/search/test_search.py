@@ -10,8 +10,8 @@ from aesweep.config.goal import Goal
 from aesweep.errors import ConfigError
 from aesweep.report.outcome import print_outcome
 from aesweep.search.cohorts import Entry, Queue
-from aesweep.search.halving import Halving
 from aesweep.search.proposer import Proposer
+from aesweep.search.pruners import make_pruner
 from aesweep.spec import TrialSpec
 from aesweep.store.records import Replicate, Trial
 from aesweep.tracking.optuna_study import sqlite_url
@@ -85,7 +85,7 @@ def test_starting_points_come_first_and_seed_zero_counts():
 
 def test_small_codes_are_not_pruned_for_being_small():
     made = plan(*PLANE, "sweep.objectives=[val/mse,val/active_units]")
-    halving, trials = Halving(made.sweep, made.goal, [], enabled=True), []
+    halving, trials = make_pruner(made, []), []
     for error, units in [(0.5, 2), (0.1, 30), (0.2, 31), (0.3, 32), (0.49, 29), (0.95, 0)]:
         scores = {"val/mse": error, "val/active_units": units, "model.code_size": 64}
         trials.append(Trial(len(trials), {}, "", [Replicate(0, scores=scores)], 0.0))
@@ -188,7 +188,7 @@ def test_halving_stops_the_worst_and_off_stops_none(sweep):
 
 
 def test_the_summary_says_when_seeds_cannot_tell_two_trials_apart(sweep):
-    shared = (*SMALL, "trainer.max_epochs=8", "sweep.seeds=2")
+    shared = (*SMALL, "trainer.max_epochs=8", "sweep.seeds=2", "model.linear_path=false")
     assert "not distinguishable" in sweep(*shared, "model.code_size=8,9", "optimizer.lr=1e-6").certainty()
     assert "beats trial 0" in sweep(*shared, "model.code_size=1,16").certainty()
 

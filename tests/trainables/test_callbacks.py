@@ -86,7 +86,7 @@ def test_each_trial_has_its_own_checkpoints_and_what_callbacks_log(sweep, runs):
         for folder, steps in ((Path("outputs/own/callbacks"), [50, 100]), (Path("saved"), [60, 120])):
             assert sorted(torch.load(path)["global_step"] for path in (folder / trial).iterdir()) == steps
     run = runs("own")[0].info.run_id
-    rates = [point.value for point in runs.client.get_metric_history(run, "train/lr-Adam")]
+    rates = [point.value for point in runs.client.get_metric_history(run, "train/lr-Soap")]
     assert len(rates) == 6 and 0.01 > rates[0] > rates[3] > rates[-1]
 
 

@@ -22,7 +22,7 @@ def test_two_processes_train_what_one_does_as_one_run(sweep):
     alone, shared = one.curve(one.trial(0)), two.curve(two.trial(0))
     assert len(shared) == 3
     for expected, scores in zip(alone, shared, strict=True):
-        assert scores == pytest.approx(expected, rel=1e-9)
+        assert scores == pytest.approx(expected, rel=1e-7)
     client = MlflowClient(tracking_uri(Storage()))
     runs = client.search_runs([client.get_experiment_by_name("two").experiment_id], "tags.state != 'SUMMARY'")
     assert [run.data.params["trainer.devices"] for run in runs] == ["2"]

@@ -22,6 +22,7 @@ class Halving:
     def __init__(self, spec: SweepSpec, forecast: Forecast, trials: Iterable[Trial], enabled: bool) -> None:
         self.spec, self.forecast, self.goal, self.enabled = spec, forecast, forecast.goal, enabled
         self.arrivals: dict[int, deque[Trial]] = defaultdict(lambda: deque(maxlen=PEERS))
+        self.last_rungs: set[int] = set()
         for trial in trials:
             for epoch in trial.rungs:
                 self.arrivals[epoch].append(trial)
@@ -30,7 +31,9 @@ class Halving:
         """The epochs after which a trial may be pruned: `max_epochs` divided by `reduction`, repeatedly."""
         least = self.spec.min_epochs or max(1.0, max_epochs / self.spec.reduction**MOST_RUNGS)
         shares = (max_epochs / self.spec.reduction**power for power in range(1, 18))
-        return sorted({round(share) for share in shares if share >= least}) if self.enabled else []
+        rungs = sorted({round(share) for share in shares if share >= least}) if self.enabled else []
+        self.last_rungs |= set(rungs[1:][-1:])
+        return rungs
 
     def arrive(self, trial: Trial, epoch: int) -> None:
         self.arrivals[epoch].append(trial)
@@ -52,8 +55,9 @@ class Halving:
             np.array(self.goal.layers(scores)),
             np.array([self.goal.costs(each) for each in scores]),
         )
-        # There is always room for each objective's own end of the front.
-        quota = min(len(peers), max(math.ceil(len(arrived) / self.spec.reduction), costs.shape[1]))
+        # A front takes several trials, so its last rung keeps half, and each objective's own end has room.
+        reduction = 2 if costs.shape[1] > 1 and epoch in self.last_rungs else self.spec.reduction
+        quota = min(len(peers), max(math.ceil(len(arrived) / reduction), costs.shape[1]))
         last = np.sort(layers)[quota - 1]
         sure, contested = np.flatnonzero(layers < last), np.flatnonzero(layers == last)
         # The poor trials set the scale too. Among good ones alone, the front's ends would seem worthless.
