@@ -78,7 +78,7 @@ def main():
     for variant, target in TARGETS.items():
         when, own = map(statistics.median, zip(*rows[variant], strict=True))
         print(
-            f"{variant}: {arguments.seconds / own:.1f}x sooner than the peer's time ends (target: {target}x), "
+            f"{variant}: {arguments.seconds / own:.1f}x sooner than the peer ends (target: {target}x), "
             f"and {when / own:.1f}x sooner than it had that error"
         )
 

@@ -25,7 +25,7 @@ SPACES = [
     SHARED | {"optimizer.weight_decay": "interval(1e-3,10)"},
     SHARED | {"model.hidden": [[16], [64], [32, 16]]},
 ]
-SETTINGS = ["model=sparse", "model.hidden=[64]", "trainer.max_epochs=1", "trainer.steps_per_epoch=80"]
+SETTINGS = ["model=sparse", "model.hidden=[64,32]", "trainer.max_epochs=1", "trainer.steps_per_epoch=250"]
 SETTINGS += ["sweep.objectives=val/robust_mse", "sweep.pruner=none", "sweep.finalists=1"]
 
 
@@ -44,7 +44,7 @@ def main():
     parser.add_argument("folder", type=Path, help="where to run; sweeps already there are resumed")
     parser.add_argument("tables", nargs="*", type=lambda text: Path(text).absolute())
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--pool", type=int, default=800)
+    parser.add_argument("--pool", type=int, default=640)
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
     workspace = aesweep.Workspace(arguments.folder)

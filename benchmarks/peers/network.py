@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from peers.workloads import EVALUATION_NOISE
 from torch import nn
 
-CLEAN_SHARE = 0.4
+CLEAN_SHARE = 0.5
 
 
 def layers(sizes, activation):

@@ -91,6 +91,7 @@ def test_noise_levels_are_zero_or_even_up_to_twice_the_factor():
         ((), True),
         (("model=sparse",), True),
         (("model.code_size=64",), False),
+        (("model.code_size=64,8",), True),
         (("model=variational",), False),
         (("model.loss=bce",), False),
         (("data.normal=3",), False),

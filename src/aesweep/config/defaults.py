@@ -44,15 +44,18 @@ class Size:
         return cls(len(dataset.split("train")), dataset.domain.features)
 
 
-def decided(spec: TrialSpec, undecided: set[str], size: Size, detects: bool) -> dict[str, Any]:
-    """A value for each `undecided` key, which has its plain one in `spec`. `detects` is for anomalies."""
+def decided(spec: TrialSpec, undecided: set[str], size: Size, may_copy: bool) -> dict[str, Any]:
+    """A value for each `undecided` key, which has its plain one in `spec`.
+
+    `may_copy` is whether the model may begin by passing its input on, as far as its code allows.
+    """
     model, optimizer = spec.model, spec.optimizer
     ours = _is_shipped(model.network) and not optimizer.own and spec.trainer.accelerator != "mps"
     soap = ours if "optimizer.name" in undecided else optimizer.name == "soap" and not optimizer.own
     crowding = max(1, size.features / RATE_FEATURES, max(model.hidden, default=0) / RATE_WIDTH)
     better = {
         "model.activation": "silu" if model.l1_layer == "code" else None,  # Only a ReLU gives exact zeros.
-        "model.linear_path": _suits_a_linear_path(model, size) and not detects,
+        "model.linear_path": may_copy and _suits_a_linear_path(model),
         "model.vary_noise": _is_shipped(model.corruption),
         "optimizer.name": "soap" if soap else None,
         "optimizer.lr": float(f"{SOAP_RATE / math.sqrt(crowding):.2g}") if soap else None,
@@ -67,14 +70,13 @@ def _is_shipped(part: dict[str, Any]) -> bool:
     return target.startswith("aesweep.") and not target.endswith(".Custom")
 
 
-def _suits_a_linear_path(model: ModelSpec, size: Size) -> bool:
-    """PCA is the best linear answer to a dense, narrow code under squared error, and to no other."""
+def _suits_a_linear_path(model: ModelSpec) -> bool:
+    """PCA is the best linear answer to a dense code under squared error, and to no other."""
     parts = ("network", "bottleneck", "loss")
     return (
         all(getattr(model, part).get(TARGET) == getattr(_SHIPPED, part)[TARGET] for part in parts)
         and model.code_activation in ("linear", "relu")
         and model.output_activation in ("auto", "linear")
-        and model.units(size.features) < size.features
         and not (model.tied or model.pretraining)
     )
 

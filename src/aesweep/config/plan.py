@@ -31,7 +31,7 @@ from aesweep.interpolation import FROM_ENVIRONMENT, revealed
 from aesweep.launchers.base import LauncherSpec
 from aesweep.metrics import CODE_SIZE, Catalog
 from aesweep.parts import TARGET, nested_parts
-from aesweep.spec import EvaluationSpec, TrialSpec
+from aesweep.spec import EvaluationSpec, TrialSpec, is_number
 
 DEFAULT_TRIALS = 32
 CONFIRM_SEEDS = 2
@@ -125,16 +125,20 @@ class Plan:
         config = self._compose(point)
         return {key for key in PLAIN if config[key.partition(".")[0]].get(key.partition(".")[2]) == AUTO}
 
+    def _may_copy(self, spec: TrialSpec) -> bool:
+        """Not a detector, nor a model as wide as its input, unless narrower ones compete with it."""
+        sizes, features = self.space.dimensions.get(CODE_SIZE), self._size.features
+        narrowest = min(filter(is_number, [spec.model.units(features), *(sizes.samples() if sizes else ())]))
+        detects = self.source.normal is not None or any(self.goal.describe(k).detects for k in self.goal.keys)
+        return narrowest < features and not detects
+
     def trial_config(self, point: Point) -> Config:
         """The resolved config of the trial at `point`. Saved as a sweep file, it reruns that trial."""
         undecided = self._undecided(point)
         values = {key: PLAIN[key] for key in PLAIN if key in undecided}
         spec = self.spec(self._compose(point | values))
         if self.defaults == DEFAULTS:
-            detects = self.source.normal is not None or any(
-                self.goal.describe(k).detects for k in self.goal.keys
-            )
-            values |= decided(spec, undecided, self._size, detects)
+            values |= decided(spec, undecided, self._size, self._may_copy(spec))
         composed, evaluation = self._compose(point | values), spec.evaluation
         config = {key: composed[key] for key in TRIAL_KEYS}
         wanted = [

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from aesweep.models.noise import quantile
 from aesweep.spec import Domain
 
-CLEAN_SHARE = 0.4
+CLEAN_SHARE = 0.5
 
 
 def levels(noise: Tensor) -> Tensor:

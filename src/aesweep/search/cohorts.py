@@ -88,8 +88,9 @@ class Entry:
 
 
 class Queue:
-    def __init__(self, goal: Goal) -> None:
-        self.goal = goal
+    def __init__(self, goal: Goal, gathering: int = 0) -> None:
+        """At a rung, at least `gathering` survivors wait together before any but a leader goes on."""
+        self.goal, self.gathering = goal, gathering
         self.entries: list[Entry] = []
         self._records: dict[int, Standing] = {}
         """By rung, the best that has gone on from it."""
@@ -119,13 +120,17 @@ class Queue:
         group = max(
             filter(self._is_ripe, self._groups()), key=lambda group: group[0].replicate.epoch, default=[]
         )
+        group = sorted(group, key=lambda entry: not self._leads(entry))
+        if group and group[0].at_rung and len(group) < self.gathering:
+            return self._take([entry for entry in group[: group[0].limit] if self._leads(entry)])
         return self._take(group[: group[0].limit] if group else [])
 
     def _is_ripe(self, group: Sequence[Entry]) -> bool:
         """Full, between rungs, or with its rung's new leader, so that the user has a good model early."""
         first = group[0]
         between = first.replicate.epoch > 0 and not first.at_rung
-        return len(group) >= first.limit or between or any(map(self._leads, group))
+        full = len(group) >= max(first.limit, self.gathering if first.at_rung else 0)
+        return full or between or any(map(self._leads, group))
 
     def _standing(self, entry: Entry) -> Standing:
         scores = entry.trial.rungs[entry.replicate.epoch]

@@ -24,6 +24,9 @@ STEPS = (0.03, 0.1, 0.3)
 """How far candidates lie from a leader, as shares of each range."""
 KIN = 2.0
 """An improvement counts this many times if the point can join a cohort that is forming."""
+FIRST_EVERY, FIRST_WORTH = 4, 0.2
+"""One draw in so many is for the first objective alone, whose best the winner is measured against."""
+MARGIN = 0.1
 _PRIOR_SPREAD = 1.0
 _SIGNAL, _LENGTH, _NOISE = 1.5, 0.5, 0.005
 
@@ -45,14 +48,23 @@ def regression(inputs: Array, values: Array) -> GaussianProcessRegressor:
         return GaussianProcessRegressor(kernel, optimizer=most_probable).fit(inputs, values)
 
 
-def _evened(costs: Array) -> Array:
-    """In the same order, near unit size, and with the worst pulled in so that they do not set the scale."""
-    costs = np.log(costs) if costs.min() > 0 else costs
-    middle = np.median(costs)
-    width = (middle - costs.min()) or costs.std() or 1.0
-    above = (costs - middle) / width
-    evened: Array = np.where(above > 0, np.log1p(np.abs(above)), above)
-    return evened / (evened.std() or 1.0)
+class Evening:
+    """Costs in the same order, near unit size, and with the worst pulled in so that they set no scale."""
+
+    def __init__(self, costs: Array) -> None:
+        self.log = bool(costs.min() > 0)
+        costs = np.log(costs) if self.log else costs
+        self.middle = np.median(costs)
+        self.width = (self.middle - costs.min()) or costs.std() or 1.0
+        above = (costs - self.middle) / self.width
+        evened = np.where(above > 0, np.log1p(np.abs(above)), above)
+        self.spread = evened.std() or 1.0
+        self.values: Array = evened / self.spread
+
+    def undone(self, values: Array) -> Array:
+        evened = values.clip(max=self.values.max() + 1) * self.spread
+        costs: Array = self.middle + self.width * np.where(evened > 0, np.expm1(evened), evened)
+        return np.exp(costs.clip(max=700)) if self.log else costs
 
 
 class Surrogate:
@@ -63,7 +75,9 @@ class Surrogate:
         self.cube, self.random, self.objectives = cube, np.random.default_rng(seed), len(goal.objectives)
         usable = np.array([bool(scores) and not goal.infeasibility(scores or {})[0] for _, scores in seen])
         scores = [each for (_, each), used in zip(seen, usable, strict=True) if used and each]
-        columns = [_evened(column) for column in np.array([goal.costs(each) for each in scores]).T]
+        costs = np.array([goal.costs(each) for each in scores])
+        self.evenings = list(map(Evening, costs.T))
+        columns = [evening.values for evening in self.evenings]
         for constraint in goal.constraints:
             excess = np.array([constraint.excess(each) for each in scores])
             columns.append(np.arcsinh(excess / (np.median(np.abs(excess)) or 1)))
@@ -74,18 +88,24 @@ class Surrogate:
         self.centres = np.quantile(values, 0.7, axis=0)
         with threadpool_limits(1):  # The workers have the cores.
             self.models = [regression(self.inputs, column) for column in (values - self.centres).T]
-        front = values[usable][np.array(goal.layers(scores)) == 0, : self.objectives]
-        self.reference = front.max(0) + 0.25 * np.ptp(front, axis=0) + 0.25
-        self.spans = self.reference - front.min(0)
+        front = costs[np.array(goal.layers(scores)) == 0]
+        self.reference = np.maximum(front.max(0), np.quantile(costs, 0.9, axis=0))
+        self.spans = np.where((spans := self.reference - costs.min(0)) > 0, spans, 1)
         self.values = values
 
     def _utilities(self, values: Array, weights: Array) -> Array:
         """values [outputs, draws, points] and weights [objectives, draws, 1] -> [draws, points]."""
-        gains = (self.reference[:, None, None] - values[: self.objectives]) / self.spans[:, None, None]
-        reach = (gains / weights).min(0)
-        worth = np.where(reach > 0, np.abs(reach) ** self.objectives, reach * 0.1 ** (self.objectives - 1))
+        worth = FIRST_WORTH * (self.centres[0] - values[0]) + np.zeros_like(weights[0])
+        if self.objectives > 1:
+            pairs = zip(self.evenings, values, self.reference, self.spans, strict=False)
+            gains = np.array(
+                [MARGIN + (far - evening.undone(own)) / span for evening, own, far, span in pairs]
+            )
+            reach = (gains / weights).min(0).clip(min=-1)
+            volume = np.sign(reach) * np.abs(reach) ** self.objectives
+            worth = np.where(np.arange(len(worth))[:, None] % FIRST_EVERY, volume, worth)
         broken = values[self.objectives :].clip(min=0).sum(0)
-        return np.asarray(np.where(broken > 0, worth.clip(max=0) - 1 - broken, worth))
+        return np.asarray(np.where(broken > 0, worth.clip(max=0) - FIRST_WORTH * (1 + broken), worth))
 
     def _weights(self, count: int) -> Array:
         weights = np.abs(self.random.standard_normal((self.objectives, count, 1)))

@@ -21,6 +21,7 @@ from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Replicate, State, Trial
 from aesweep.trainables.base import Checkpoint, Outcome
 
+MOST_GATHERED = 32
 LOSSES = 3
 """A member fails once this many workers in a row were lost with it alone."""
 
@@ -36,7 +37,9 @@ class Trials:
         self.plan, self.folder, self._limit, self._changed = plan, folder, limit, changed
         self.sweep, self.all = folder.ledger.sweep(), folder.ledger.trials()
         self.pruner = make_pruner(plan, self.all)
-        self.queue = Queue(plan.goal)
+        # A sampler that learns keeps bettering the survivors, so those sent on early are mostly wasted.
+        survivors = 0 if plan.sweep.timeout else plan.n_trials * plan.sweep.seeds // plan.sweep.reduction
+        self.queue = Queue(plan.goal, min(survivors + 1, MOST_GATHERED))
         self._configs: dict[int, Config] = {}
         self._curves: dict[tuple[int, int], list[Scores]] = {}
         folder.tidy(self.all)
