@@ -33,7 +33,7 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/python -m pytest -q -m slow
 
-# Needs chromium on the PATH.
+# Needs chromium and firefox-esr on the PATH, and root to keep Firefox off the network.
 test-browser: $(READY)
 	$(BIN)/python -m pytest -q -m browser
 

@@ -20,7 +20,7 @@ from measure import FASHION_MNIST
 from peers.families import FAMILIES, epoch
 from peers.workloads import WORKLOADS
 
-from aesweep.config.plan import Plan
+from aesweep.config.autoencoder import AutoencoderPlan
 from aesweep.config.request import Request
 from aesweep.data.source import prepare
 from aesweep.launchers import process
@@ -54,7 +54,9 @@ def compare(family, data, repeats, worker, peer, folder):
         [f"model={family}", "data=fashion_mnist", f"data.root={data}", "data.batch_size=64"]
     )
     request.add_overrides(["trainer.max_epochs=1", "model.pretraining=null"])
-    plan = Plan(request, metrics_with, defaults=1)  # Adam, ReLU and one noise level, as the peers have.
+    plan = AutoencoderPlan(
+        request, metrics_with, defaults=1
+    )  # Adam, ReLU and one noise level, as the peers have.
     dataset, spec = prepare(plan.source, folder), plan.sample_specs[0]
 
     def ours(spec):

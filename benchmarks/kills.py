@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import random
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ import time
 import uuid
 
 import psutil
+from apps import PROJECT
 from measure import AESWEEP
 
 from aesweep.store.folder import SweepFolder
@@ -24,8 +26,9 @@ def strays():
     return [p for p in psutil.process_iter(["environ"]) if MARK in (p.info["environ"] or {})]
 
 
-def start(trials):
-    command = [*AESWEEP, "sweep", "quickstart", f"sweep.n_trials={trials}", "launcher.segment_seconds=0.2"]
+def start(trials, app):
+    sweep = ["--app", "src/train.py", "hparams_search=optuna", "name=quickstart"] if app else ["quickstart"]
+    command = [*AESWEEP, "sweep", *sweep, f"sweep.n_trials={trials}", "launcher.segment_seconds=0.2"]
     return psutil.Popen(
         command,
         env=os.environ | {MARK: "1"},
@@ -46,7 +49,7 @@ def kill(process, way, rng):
         os.killpg(process.pid, signal.SIGINT if way == "Ctrl-C" else signal.SIGKILL)
 
 
-def audit(trials):
+def audit(trials, curve):
     import optuna
     from mlflow import MlflowClient
 
@@ -70,8 +73,7 @@ def audit(trials):
         ),
         "curves with a gap or a repeat": sum(
             sorted(
-                point.step
-                for point in client.get_metric_history(by_trial[trial.number].info.run_id, "val/mse")
+                point.step for point in client.get_metric_history(by_trial[trial.number].info.run_id, curve)
             )
             != list(range(1, trial.replicates[0].epoch + 1))
             for trial in recorded
@@ -86,13 +88,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--trials", type=int, default=1600)
+    parser.add_argument(
+        "--app", action="store_true", help="sweep examples/classifier in place of the quickstart"
+    )
     arguments, rng = parser.parse_args(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        shutil.copytree(PROJECT, scratch, dirs_exist_ok=True)
         process, left_behind = None, 0
         for number in range(arguments.kills):
             way = WAYS[number % len(WAYS)]
             if process is None:
-                process = start(arguments.trials)
+                process = start(arguments.trials, arguments.app)
                 if way == "SIGKILL of a worker" or rng.random() > 0.3:  # The others are hit as they start up.
                     process.stdout.readline()
             time.sleep(rng.uniform(0.1, 3.5))
@@ -107,11 +113,11 @@ def main():
                 while strays() and time.monotonic() < deadline:
                     time.sleep(0.05)
                 left_behind += len(strays())
-        process = process or start(arguments.trials)
+        process = process or start(arguments.trials, arguments.app)
         process.communicate()
         time.sleep(1)
         faults = {"exit code": process.returncode, "stray processes": left_behind + len(strays())} | audit(
-            arguments.trials
+            arguments.trials, "val/acc" if arguments.app else "val/mse"
         )
     print(
         f"{arguments.kills} kills, {arguments.trials} trials:",

@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from dataclasses import asdict
 from html.parser import HTMLParser
 
@@ -95,11 +96,13 @@ class Page(HTMLParser):
             self._open.pop()
 
     def handle_data(self, data):
+        if self.lasttag == "script" and data.startswith("{"):  # A chart, whose texts the browser shows.
+            data = json.dumps(json.loads(data), ensure_ascii=False, separators=(",", ":")).replace(
+                "\\\\", "\\"
+            )
         for name in ("", *filter(None, self._open)):
             self.texts[name] = self.texts.get(name, "") + data
 
     def marked_trials(self):
-        """Those that any chart links to."""
-        return {
-            int(attributes["xlink:href"].rpartition("-")[2]) for tag, attributes in self.tags if tag == "a"
-        }
+        """Those that any chart has a mark for."""
+        return set(map(int, re.findall(r'"trial":(\d+)', self.texts[""])))

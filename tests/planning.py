@@ -1,4 +1,4 @@
-from aesweep.config.plan import Plan
+from aesweep.config.planning import make_plan
 from aesweep.config.request import Request
 from aesweep.own_code import importable
 from aesweep.tasks.registry import metrics_with
@@ -10,4 +10,4 @@ def plan(*overrides, file=None):
         request.add_file(file)
     request.add_overrides(overrides)
     with importable(request.root):
-        return Plan(request, metrics_with)
+        return make_plan(request, metrics_with)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from aesweep.config.compose import Composer, flatten
+from aesweep.config.compose import Composer
 from aesweep.config.defaults import PLAIN
 from aesweep.config.locations import SHIPPED
 from aesweep.config.request import Request
@@ -14,6 +14,7 @@ from aesweep.data.dataset import Description, finalize_dataset, write_split
 from aesweep.jobs import JobContext
 from aesweep.models.batch import Batch
 from aesweep.models.weights import initial_weights, restore
+from aesweep.parts import flatten
 from aesweep.spec import Domain
 from aesweep.tasks.registry import metrics_with
 from aesweep.trainables.jobs import Segment

@@ -1,140 +1,158 @@
-"""What a figure shows, as plain data that any worker can draw. `drawing.py` is the only code that plots."""
+"""Charts are Vega-Lite specifications. These helpers give them one look; the page and the papers draw
+them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import cycle
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any
 
-from aesweep.data.dataset import Array
 from aesweep.jobs import Job
 
-Numbers = Sequence[float] | Array
-
+type Spec = dict[str, Any]
 COLOURS = (
-    *("#bd1f01", "#3f90da", "#ffa90e", "#832db6", "#92dadd"),
+    *("#d1361a", "#3f90da", "#f09c00", "#9d4bd0", "#4fb8bd"),
     *("#a96b59", "#e76300", "#b9ac70", "#717581", "#94a4a2"),
 )
-"""The ten of Petroff (2021), which stay apart under the common colour blindnesses."""
-MARKERS = "*sD^vPXph<"
-INK, SLATE, FAINT = "#1d2733", "#5b6878", "#aab3bf"
-PAGE_INCHES = 9.4
-
-
-def styles(count: int) -> list[tuple[str, str]]:
-    """A colour and a marker for each of a few things, so that colour is never the only difference."""
-    return [style for _, style in zip(range(count), cycle(zip(COLOURS, MARKERS, strict=True)), strict=False)]
-
-
-@dataclass(frozen=True)
-class Axis:
-    label: str = ""
-    log: bool = False
-    ticks: dict[float, str] | None = None
-    limits: tuple[float, float] | None = None
-    whole: bool = False
-
-
-@dataclass(frozen=True)
-class Dots:
-    x: Numbers
-    y: Numbers
-    label: str = ""
-    colour: str = SLATE
-    marker: str = "o"
-    size: float = 16
-    hollow: bool = False
-    trials: Sequence[int] = ()
-    """The trial behind each dot, whose row the page shows under the pointer."""
-    margins: Numbers = ()
-    """Half-widths of intervals on y."""
-    dense: bool = False
-    """Too many for a vector format."""
-
-
-@dataclass(frozen=True)
-class Lines:
-    paths: Sequence[tuple[Numbers, Numbers]]
-    label: str = ""
-    colour: str = SLATE
-    width: float = 1.3
-    dashed: bool = False
-    opacity: float = 1.0
-    trials: Sequence[int] = ()
-
-
-@dataclass(frozen=True)
-class Level:
-    y: float
-    label: str
-    colour: str = INK
-
-
-@dataclass(frozen=True)
-class Texts:
-    x: Numbers
-    y: Numbers
-    texts: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Picture:
-    pixels: Array
-    """Bytes [height, width, 3]."""
-
-
-Layer = Dots | Lines | Level | Texts | Picture
-
-
-@dataclass(frozen=True)
-class Panel:
-    x: Axis
-    y: Axis
-    layers: Sequence[Layer]
-    title: str = ""
+"""After the ten of Petroff (2021), which stay apart under the common colour blindnesses."""
+SHAPES = {
+    "diamond": "◆",
+    "square": "■",
+    "triangle-up": "▲",
+    "triangle-down": "▼",
+    "cross": "✚",
+    "circle": "●",
+}
+INK, SLATE, FAINT = "currentColor", "#6f7d8e", "#a3adba"
+WIDE = 6
+"""Values that span more than this ratio go on a log axis."""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A grid of panels under one legend. Sizes are in inches."""
+    """A grid of panels under one legend, which has the layers that carry a description."""
 
-    panels: Sequence[Panel]
+    panels: Sequence[Spec]
     caption: str
     columns: int = 1
-    width: float = PAGE_INCHES
-    height: float = 3.2
-    """Of one panel. Pictures keep their own shape."""
     paper: bool = True
     """Whether it is saved as PNG and PDF too."""
 
-
-@dataclass(frozen=True)
-class Drawing:
-    svg: str
-    files: dict[str, bytes] = field(default_factory=dict)
-    """By suffix."""
+    @property
+    def legend(self) -> dict[str, Spec]:
+        layers = (layer for each in self.panels for layer in each["layer"])
+        return {layer["description"]: layer["mark"] for layer in layers if layer.get("description")}
 
 
 @dataclass(frozen=True)
-class Draw(Job[Drawing]):
+class Draw(Job[dict[str, bytes]]):
+    """A chart's files for papers, by suffix."""
+
     chart: Chart
 
-    runner = "aesweep.report.drawing.run"
+    runner = "aesweep.report.paper.draw"
 
 
-WIDE = 6
-"""Values that span more than this ratio go on a log axis."""
+def styles(count: int) -> list[tuple[str, str]]:
+    """A colour and a shape for each of a few things, so that colour is never the only difference."""
+    return list(islice(zip(cycle(COLOURS), cycle(SHAPES)), count))
 
 
 def is_wide(values: Sequence[float]) -> bool:
     return bool(values) and 0 < WIDE * min(values) < max(values)
 
 
-def metric_axis(key: str, values: Sequence[float]) -> Axis:
-    return Axis(key, log=is_wide(values), whole=all(value == round(value) for value in values))
+def axis(title: str, values: Sequence[float] = (), log: bool | None = None) -> Spec:
+    """For numbers. Unless `log` says, the `values` choose the scale."""
+    scale: Spec = (
+        {"type": "log", "nice": False} if (is_wide(values) if log is None else log) else {"zero": False}
+    )
+    ticks: Spec = {"format": "~g", "tickCount": 5}
+    if values and all(value == round(value) for value in values):
+        ticks["tickMinStep"] = 1
+    return {"type": "quantitative", "title": title, "scale": scale | {"padding": 8}, "axis": ticks}
 
 
-def spanned(layers: Sequence[Layer], x: str, y: str, title: str = "") -> Panel:
-    """A panel whose axes suit the values that it holds."""
-    paths = [(layer.x, layer.y) for layer in layers if isinstance(layer, Dots)]
-    paths += [path for layer in layers if isinstance(layer, Lines) for path in layer.paths]
-    xs, ys = ([float(value) for path in paths for value in path[side]] for side in (0, 1))
-    return Panel(metric_axis(x, xs), metric_axis(y, ys), layers, title)
+def names(title: str, labels: Iterable[str], **style: object) -> Spec:
+    """An axis with one step for each label."""
+    return {
+        "type": "nominal",
+        "title": title,
+        "scale": {"domain": list(labels)},
+        "axis": {"labelLimit": 150, **style},
+    }
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, str | int):
+        return value
+    return (int(value) if value == int(value) else float(f"{value:.5g}")) if math.isfinite(value) else None
+
+
+def layer(mark: Spec, label: str = "", **columns: Iterable[Any]) -> Spec:
+    """The columns `x` and `y` place the marks. `trial` ties each to its row, and `path` parts lines."""
+    rows = [dict(zip(columns, map(_cell, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+    encoding: Spec = {"detail": {"field": "path"}} if "path" in columns else {}
+    encoding |= {"text": {"field": "text"}} if "text" in columns else {}
+    encoding |= {"tooltip": {"field": "tip"}} if columns.keys() & {"trial", "tip"} else {}
+    return {
+        "mark": {"aria": False} | mark,
+        "description": label,
+        "data": {"values": rows},
+        "encoding": encoding,
+    }
+
+
+def dots(
+    x: Iterable[Any],
+    y: Iterable[Any],
+    label: str = "",
+    colour: str = SLATE,
+    shape: str = "circle",
+    size: float = 36,
+    filled: bool = True,
+    **columns: Iterable[Any],
+) -> Spec:
+    mark = {"type": "point", "color": colour, "shape": shape, "size": size, "filled": filled, "opacity": 0.9}
+    return layer(mark | {"strokeWidth": 1.2}, label, x=x, y=y, **columns)
+
+
+def line(
+    x: Iterable[Any],
+    y: Iterable[Any],
+    label: str = "",
+    colour: str = INK,
+    width: float = 1.6,
+    dashed: bool = False,
+    opacity: float = 1.0,
+    **columns: Iterable[Any],
+) -> Spec:
+    mark = {"type": "line", "color": colour, "strokeWidth": width, "opacity": opacity, "order": False}
+    return layer(mark | ({"strokeDash": [5, 4]} if dashed else {}), label, x=x, y=y, **columns)
+
+
+def panel(x: Spec, y: Spec, layers: Sequence[Spec], height: int = 220, title: str | list[str] = "") -> Spec:
+    encoding = {"x": {"field": "x", **x}, "y": {"field": "y", **y}}
+    return {"layer": list(layers), "encoding": encoding, "height": height} | (
+        {"title": title} if title else {}
+    )
+
+
+CONFIG = {
+    "background": "transparent",
+    "view": {"stroke": None},
+    "text": {"color": INK, "fontSize": 11},
+    "title": {"color": INK, "anchor": "start", "fontSize": 12, "fontWeight": "normal", "frame": "group"},
+    "axis": {
+        "labelColor": INK,
+        "titleColor": INK,
+        "domainColor": SLATE,
+        "gridColor": SLATE,
+        "gridOpacity": 0.15,
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "ticks": False,
+        "labelPadding": 5,
+    },
+}

@@ -14,6 +14,10 @@ type Heartbeat = Callable[[], None]
 """Called whenever a job makes progress, so that a hung worker can be told from a slow one."""
 
 
+class Killed(Exception):
+    """A process that the job had started was killed from outside, so the job may be innocent."""
+
+
 @dataclass(frozen=True)
 class Rank:
     """One process among those that train a segment together."""
@@ -46,6 +50,11 @@ class Job[Result]:
     def ranks(self) -> int:
         """How many processes run it together."""
         return 1
+
+    @property
+    def forks(self) -> bool:
+        """Whether it runs in a process of its own, which it watches itself and whose threads are fixed."""
+        return False
 
     def run(self, context: JobContext) -> Result:
         return cast(Result, resolve_name(self.runner)(self, context))

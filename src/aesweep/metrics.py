@@ -67,9 +67,13 @@ def bare(key: str) -> str:
     return key.rpartition("/")[2]
 
 
+def is_metric(key: str) -> bool:
+    """Scores also hold their epoch and the code size."""
+    return key not in ("epoch", CODE_SIZE)
+
+
 def describe(key: str, further: Catalog) -> Metric:
-    return (
-        Metric(needs=("code",), is_size=True)
-        if key == CODE_SIZE
-        else further.get(bare(key)) or METRICS[bare(key)]
-    )
+    """A user's own training may report anything, and has its objectives under their whole keys."""
+    if key == CODE_SIZE:
+        return Metric(needs=("code",), is_size=True)
+    return further.get(key) or further.get(bare(key)) or METRICS.get(bare(key), Metric())

@@ -29,6 +29,10 @@ _LIBRARIES = [
 _IMPORTING = threading.RLock()
 
 
+def is_library(file: Path) -> bool:
+    return any(file.is_relative_to(folder) for folder in _LIBRARIES)
+
+
 def _own_files(name: str) -> Iterator[tuple[str, Path]]:
     """The user's files that importing this dotted name would run, found without running them."""
     parts, places = name.split("."), None
@@ -40,7 +44,7 @@ def _own_files(name: str) -> Iterator[tuple[str, Path]]:
             )
         except ImportError, ValueError:
             return
-        if spec is None or any(Path(spec.origin or "").is_relative_to(folder) for folder in _LIBRARIES):
+        if spec is None or is_library(Path(spec.origin or "")):
             return
         places = list(spec.submodule_search_locations or ())
         if spec.origin and spec.origin.endswith(".py"):

@@ -3,11 +3,17 @@
 import gc
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
+from aesweep.environment import quiet_loggers
 from aesweep.jobs import JobContext
 from aesweep.models.matmul import choose_library
+
+_LIGHTNING = ("pytorch_lightning", "lightning_fabric")
 
 
 def use_threads(count: int) -> None:
@@ -24,7 +30,7 @@ def set_up_worker(context: JobContext, accelerator: str = "auto") -> torch.devic
     use_threads(context.threads)
     # Adam's moments for an idle unit decay into denormal numbers, which are many times slower to multiply.
     torch.set_flush_denormal(True)
-    for library in ("pytorch_lightning", "lightning_fabric"):
+    for library in _LIGHTNING:
         logging.getLogger(library).setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", module=library)
     if accelerator == "cpu" or (accelerator == "auto" and context.gpu is None):
@@ -39,3 +45,18 @@ def set_up_worker(context: JobContext, accelerator: str = "auto") -> torch.devic
     warnings.filterwarnings("ignore", "This instance was constructed with capturable")
     gc.collect()  # The last segment's cohort and graph hold their memory in reference cycles.
     return torch.device("cuda", context.gpu or 0)
+
+
+@contextmanager
+def as_a_guest() -> Iterator[None]:
+    """Around a job in a user's own process, whose settings and random state are as before afterwards."""
+    settings: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    precision, deterministic = settings.fp32_precision, torch.are_deterministic_algorithms_enabled()
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(), quiet_loggers(*_LIGHTNING):
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.use_deterministic_algorithms(deterministic)
+            settings.fp32_precision = precision
+            choose_library.cache_clear()

@@ -150,6 +150,27 @@ class EvaluationSpec(Section):
         self._require("noise_factor", low=0)
 
 
+def returned_keys(count: int) -> list[str]:
+    """The names of the values that a script's `main` returns."""
+    return ["objective"] if count == 1 else [f"objective_{number}" for number in range(count)]
+
+
+@dataclass(frozen=True)
+class OwnTraining:
+    """A trial that runs the user's own Lightning code."""
+
+    runner: str
+    """The module that runs it: see `trainables/lightning`."""
+    config: dict[str, Any]
+    root: str
+    keys: tuple[str, ...]
+    """What it must report."""
+    hang_timeout: float
+    monitors: dict[str, str]
+    """The logged metric that stands for each returned value until the script ends."""
+    trial: int = 0
+
+
 @dataclass(frozen=True)
 class TrialSpec(Section):
     model: ModelSpec = field(default_factory=ModelSpec)
@@ -161,6 +182,9 @@ class TrialSpec(Section):
     metrics: dict[str, Metric] = field(default_factory=dict, repr=False)
     """Those of the tasks and of the user."""
     trainable: str = "aesweep.trainables.cohort.trainable.CohortTrainable"
+    own: OwnTraining | None = None
+    scored_every: int = 1
+    """Epochs between validations."""
 
     def __post_init__(self) -> None:
         self._require("batch_size", low=1)
@@ -170,7 +194,11 @@ class TrialSpec(Section):
     def automatic(self) -> bool:
         """Whether the trial trains alone under Lightning's automatic optimisation, as callbacks and any
         optimiser or scheduler expect."""
-        return bool(self.trainer.callbacks or self.optimizer.own or isinstance(self.optimizer.schedule, dict))
+        parts = self.own, self.trainer.callbacks, self.optimizer.own
+        return any(parts) or isinstance(self.optimizer.schedule, dict)
+
+    def replicate(self, trial: int, seed: int) -> TrialSpec:
+        return replace(self, seed=seed, own=self.own and replace(self.own, trial=trial))
 
     def cohort_key(self) -> str:
         """Equal for specs that can train together."""

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -46,6 +47,18 @@ def test_the_wheel_works_in_a_new_environment(tmp_path, monkeypatch, version, ex
     assert "Trial 1 wins" in run(aesweep, "sweep", "own.yaml")
     run(aesweep, "encode", "own", "wine.csv", "-o", "codes.csv")
     assert len((tmp_path / "codes.csv").read_text().splitlines()) == 179
+    assert "Recommended code size" in run(aesweep, "auto", "wine.csv", "sweep.timeout=15")
+    if "1.4" in extra:  # Only this Hydra starts a script.
+        run(*install, "--constraint", CHECKOUT / "constraints.txt", "--no-deps", "lightning")
+        shutil.copytree(CHECKOUT / "examples/classifier", tmp_path, dirs_exist_ok=True)
+        search = (
+            "hparams_search=optuna",
+            "hydra.sweeper.n_trials=3",
+            "trainer.max_epochs=3",
+            "+name=plugged",
+        )
+        assert "wins" in run(python, "src/train.py", "-m", "hydra/sweeper=aesweep", *search)
+        assert (tmp_path / "outputs/plugged/winner.ckpt").exists()
     if version == "3.15":
         needing = [("compress", "own", "wine.csv", "-o", "z"), ("sweep", "compression", "data=digits")]
         for command in [*needing, ("train", "launcher=ray")]:

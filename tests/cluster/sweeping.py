@@ -1,7 +1,9 @@
 """Running `aesweep` in the background, and watching its trials."""
 
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -89,6 +91,23 @@ class Background:
     def finish(self, code=0):
         assert self.process.wait(240) == code
         return self.log.read_text()
+
+
+def assert_sweeps_a_project(cli, *launcher):
+    """From a folder that every node sees, with the results of a local sweep."""
+    search = [
+        "--app",
+        "src/train.py",
+        "model.lr=0.001,0.01",
+        "trainer.max_epochs=3",
+        "launcher.segment_seconds=0",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(Path(__file__).parents[2] / "examples/classifier", folder, dirs_exist_ok=True)
+        for name, where in (("there", launcher), ("here", ())):
+            cli("sweep", *search, *where, f"name={name}", cwd=folder)
+        there, here = (pd.read_csv(f"{folder}/outputs/{name}/trials.csv") for name in ("there", "here"))
+    assert there["val/loss"].tolist() == pytest.approx(here["val/loss"].tolist(), rel=1e-4)
 
 
 def metrics(name="grid"):

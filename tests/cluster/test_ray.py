@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from services import Ray, free_port, until
-from sweeping import GATED, GRID, Background, assert_whole
+from sweeping import GATED, GRID, Background, assert_sweeps_a_project, assert_whole
 
 pytestmark = pytest.mark.cluster
 
@@ -52,6 +52,10 @@ def test_a_killed_coordinator_frees_the_cluster_and_resumes(ray, gate, reference
     assert_whole(reference)
     assert gate.repeated() == {2}
     until(lambda: set(copies(ray)) <= before, 30, "the nodes' copies of the data to go")
+
+
+def test_a_users_own_project(ray, cli):
+    assert_sweeps_a_project(cli, *ray.overrides)
 
 
 def test_what_the_cluster_cannot_give_is_refused(ray, cli):

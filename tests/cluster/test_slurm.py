@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from services import PASSWORD, Slurm, until
-from sweeping import GATED, GRID, Background, assert_whole
+from sweeping import GATED, GRID, Background, assert_sweeps_a_project, assert_whole
 
 from aesweep.errors import AesweepError, ConfigError
 from aesweep.store.folder import SweepFolder
@@ -119,3 +119,7 @@ def test_bad_settings_are_named_and_leave_nothing_queued(slurm, sweep):
     with pytest.raises(AesweepError, match=r"(?s)end before they are ready.*no such module"):
         sweep(*SLURM, "launcher.setup=['echo no such module; exit 1']")
     until(lambda: not slurm.jobs(), 30, "the queue to empty")
+
+
+def test_a_users_own_project(slurm, cli):
+    assert_sweeps_a_project(cli, *SLURM)

@@ -9,7 +9,7 @@ from planning import plan
 
 from aesweep.config import locations
 from aesweep.config.goal import Goal
-from aesweep.config.plan import Plan
+from aesweep.config.planning import make_plan
 from aesweep.config.request import Request
 from aesweep.config.space import Choice, Interval
 from aesweep.config.sweep_spec import Constraint
@@ -192,7 +192,7 @@ def test_choices_may_be_quoted_lists_or_numpys():
         "model.hidden": [np.array([8])],
     }
     request.add_mapping({"sweep.space": space, "seed": np.int64(3)})
-    assert Plan(request, metrics_with).grid == [
+    assert make_plan(request, metrics_with).grid == [
         {"model.code_size": n, "optimizer.lr": 0.5, "model.hidden": [8]} for n in (2, 4)
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import aesweep
-from aesweep.config.plan import Plan
+from aesweep.config.autoencoder import AutoencoderPlan
 from aesweep.config.request import Request
 from aesweep.errors import ConfigError
 from aesweep.search.run import run
@@ -80,7 +80,7 @@ def test_an_interrupted_sweep_ends_as_it_would_have(sweep, key, cache):
 
 
 def test_a_shipped_sweep_file_keeps_the_settings_that_it_had(sweep):
-    former = Plan(request_for("quickstart", "sweep.n_trials=2"), metrics_with, defaults=1)
+    former = AutoencoderPlan(request_for("quickstart", "sweep.n_trials=2"), metrics_with, defaults=1)
     begun = run(former, Storage(), quiet=True)
     resumed = sweep("sweep.n_trials=3", "sweep.confirm_seeds=0", file="quickstart")
     assert resumed.sweep.id == begun.sweep.id
@@ -102,6 +102,15 @@ def test_a_stored_model_is_retrained():
     again = aesweep.retrain("finished", "trainer.max_epochs=5", name="again", quiet=True)
     assert not again.model.bundle.specs[0].linear_path
     assert again.results.folder.ledger.curve(again.winner)[0]["val/mse"] < 1.5 * first_error("finished")
+
+
+@pytest.mark.parametrize("key", ["interrupted", "unnamed"])
+def test_a_stored_sweep_goes_on_without_retyping(key):
+    done = aesweep.continue_(ENDINGS[key]["name"], quiet=True)
+    assert not any(trial.apart for trial in done.results.trials)
+    assert [trial.scores["val/mse"] for trial in done.results.trials] == pytest.approx(
+        ENDINGS[key]["val/mse"], rel=0.02
+    )
 
 
 def first_error(name):

@@ -3,6 +3,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,9 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from aesweep.config.space import Choice
+from aesweep.errors import AesweepError
 from aesweep.report.page import Report
+from aesweep.search import live
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.storage import Storage
 from aesweep.tracking.mlflow_store import tracking_uri
@@ -94,7 +98,7 @@ def test_all_but_one_trial_failed(workdir):
     assert f"4 of 5 trials failed. Trial 0: Error: {HOSTILE}" in page.texts["verdict"]
     assert f"failed Error: {HOSTILE}" in page.texts["trial-3"]
     assert "The finalists cannot be shown" in page.texts["reconstructions"]  # It has no weights.
-    assert "img" not in {tag for tag, _ in page.tags}
+    assert not [attributes for _, attributes in page.tags if "onerror" in attributes]
     assert "<img" not in (results.folder.path / "paper" / "trials.md").read_text()
 
 
@@ -130,6 +134,33 @@ def test_comparing_sweeps_says_when_their_data_differ(cli, workdir):
     assert all(f"{winners[name].scores['val/mse']:#.4g}" in page.texts["winners"] for name in "ab")
     assert "data differ" in cli("report", "a", "c").stdout
     assert "data differ" in Page(workdir / "outputs" / "comparison.html").texts["verdict"]
+
+
+def test_a_sweep_whose_every_trial_fails_has_a_report_of_the_causes(sweep, faulty):
+    with pytest.raises(AesweepError, match="Report: "):
+        sweep("name=doomed", *faulty, "model.penalties.fault.mode=-1", "model.code_size=2,3")
+    page = Page(Path("outputs/doomed/report.html"))
+    assert "2 trials: ZeroDivisionError" in page.texts["failures"] and "faults.py" in page.texts["failures"]
+
+
+def test_the_report_is_there_and_current_while_the_sweep_runs(workdir, monkeypatch):
+    monkeypatch.setattr(live, "FIRST_SECONDS", 0.01)
+    monkeypatch.setattr(live, "LEAST_SECONDS", 0.01)
+    monkeypatch.setattr(live, "COST_SHARE", 100)
+    results = made([trial(0, {"model.code_size": 4})], finished=False)
+
+    def shows(words):
+        for _ in range(600):
+            if results.folder.report.exists() and words in Page(results.folder.report).texts["verdict"]:
+                return True
+            time.sleep(0.05)
+        return False
+
+    with live.live_report(results.folder):
+        assert shows("reloads itself")
+        better, _ = trial(1, {"model.code_size": 9}, mse=0.001)
+        results.folder.ledger.commit(results.sweep, [better], {1: {"evaluation": {"metrics": []}}})
+        assert shows("Trial 1 leads")
 
 
 @pytest.mark.parametrize("command", ["report", "ui"])

@@ -6,7 +6,6 @@ from markdown_it import MarkdownIt
 
 from aesweep.analysis.importance import importance
 from aesweep.analysis.verdict import Verdict
-from aesweep.charts import Dots, Level, Lines
 from aesweep.config.space import Choice
 from aesweep.report.search_charts import SearchCharts
 from aesweep.report.tables import Table, digits, finalists_table, trials_table
@@ -27,7 +26,16 @@ def test_the_verdict_names_the_winner_and_sets_it_against_pca():
         "PCA with the same 15 components has val/mse 0.025; this model's is 20% lower, and PCA needs 24 "
         "components to match."
     )
-    assert verdict.warnings == []
+    assert verdict.warnings == [
+        "Fresh seeds would test its lead.\n  aesweep continue made sweep.confirm_seeds=3 sweep.n_trials=2"
+    ]
+
+
+def test_the_sentence_on_pca_has_the_loss_beside_the_win():
+    baselines = {"val/noisy_mse": [0.05] * 20, "val/mse": [0.01] * 20}
+    results = made([trial(0, MIDDLE)], objectives=["val/noisy_mse"], baselines=baselines)
+    sentence = Verdict.of(results).sentences[-1]
+    assert "40% lower" in sentence and "From clean input its error is 100% higher" in sentence
 
 
 @pytest.mark.parametrize(
@@ -55,7 +63,16 @@ def test_importance_finds_the_keys_that_the_error_depends_on(seed):
     found = importance(made(random_trials(48, seed)))
     size, l1, noise = (found.shares["val/mse"][key] for key in DIMENSIONS)
     assert size > 0.4 and 0.01 < noise < 0.2 and l1 < 0.005
-    assert (found.trials, found.epoch) == (48, 3)  # The pruned ones count.
+    assert found.trials == 48  # The pruned ones count.
+    ways = found.directions["val/mse"]
+    assert (ways["model.code_size"], ways["model.l1_weight"]) == ("higher is better", "hardly matters")
+
+
+def test_collapsed_trials_do_not_hide_what_else_matters():
+    point = {"model.code_size": 60, "model.l1_weight": 9e-3, "model.noise_factor": 0.3}
+    collapsed = [trial(48 + n, point, mse=0.1, active_units=0) for n in range(10)]
+    found = importance(made([*random_trials(48), *collapsed]))
+    assert found.collapsed == 10 and found.shares["val/mse"]["model.code_size"] > 0.4
 
 
 def test_importance_does_not_credit_a_key_that_only_moved_along():
@@ -79,18 +96,20 @@ def test_a_unet_is_never_plotted_as_compression(objective):
         trial(3, {"model": "deep"}, size=20, mse=0.025, noisy_mse=0.035),
     ]
     results = made(trials, objectives=[objective], dimensions={"model": Choice(("unet", "deep"))})
-    layers = SearchCharts(results).trade_off().panels[0].layers
-    assert {n for layer in layers if isinstance(layer, Dots) for n in layer.trials} == {1, 2, 3}
-    (front,) = (layer for layer in layers if isinstance(layer, Lines) and layer.label == "Pareto front")
-    assert front.paths[0][0] == [4, 16]
-    assert [layer.y for layer in layers if isinstance(layer, Level)] == [0.01] * (
-        objective == "val/noisy_mse"
-    )
+    layers = SearchCharts(results).trade_off().panels[0]["layer"]
+    rows = {layer["description"]: layer["data"]["values"] for layer in layers}
+    assert {row["trial"] for own in rows.values() for row in own if "trial" in row} == {1, 2, 3}
+    assert [row["x"] for row in rows["Pareto front"]] == [4, 16]
+    levels = {row["y"] for row in rows.get("Best without a code (trial 0)", ())}
+    assert levels == ({0.01} if objective == "val/noisy_mse" else set())
 
 
 def test_axes_are_logarithmic_where_the_search_was():
     panels = SearchCharts(made(random_trials(12))).effects().panels
-    assert {panel.x.label: panel.x.log for panel in panels} == {k: d.log for k, d in DIMENSIONS.items()}
+    axes = [panel["encoding"]["x"] for panel in panels]
+    assert {x["title"]: x["scale"].get("type") == "log" for x in axes} == {
+        k: d.log for k, d in DIMENSIONS.items()
+    }
 
 
 def test_tables_have_the_digits_to_tell_trials_apart():

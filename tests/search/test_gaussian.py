@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from planning import plan
 
-from aesweep.search.cube import Cube
-from aesweep.search.forecast import Forecast
+from aesweep.analysis.cube import Cube
+from aesweep.analysis.forecast import Forecast
 from aesweep.search.proposer import Proposer
 from aesweep.search.pruners import make_pruner
 from aesweep.store.records import Replicate, Trial

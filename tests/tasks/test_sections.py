@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 from made_sweeps import Page
+from sensors import sensors
 
+import aesweep
 from aesweep.inference.packaging import Packaging
 from aesweep.report.outcome import print_outcome
 
@@ -16,11 +18,24 @@ def test_an_anomaly_sweep_shows_its_detector(sweep, capsys):
     page, findings = Page(results.folder.report), Packaging(results).stored().group("detector")
     auroc = f"AUROC {findings['test/auroc'][0]:.4f}"
     assert auroc in page.texts["anomalies"] and f"{findings['threshold'][0]:.4g}" in page.texts["anomalies"]
+    assert page.texts["verdict"].count("AUROC") == 0 and "test/auroc" not in page.texts["all"]
+    assert f"catches {findings['counts'][0, 0]} of 25 anomalies" in page.texts["anomalies"]
     assert "false alarm rate" in page.texts["figure-anomalies"]
     print_outcome(results)
     printed = capsys.readouterr().out
     assert auroc in printed and str(results.folder.report) in printed
     assert all("aesweep score odd INPUT" in text for text in (printed, page.texts["verdict"]))
+
+
+def test_a_pooled_detector_is_named_as_such_and_trained_again_whole(sweep):
+    sensors(300).to_csv("rows.csv", index=False)
+    results = sweep(
+        "data.path=rows.csv", "trainer.max_epochs=1", "trainer.steps_per_epoch=20", file="anomaly"
+    )
+    assert "The detector pools trials 0, 1, 2 and 3" in Page(results.folder.report).texts["verdict"]
+    sweep("name=again", file="outputs/anomaly/winner.yaml")
+    first, again = (aesweep.load(name).score("rows.csv").score for name in ("anomaly", "again"))
+    np.testing.assert_allclose(again, first, rtol=1e-2)
 
 
 def test_a_compression_sweep_shows_bytes_against_quality(sweep):

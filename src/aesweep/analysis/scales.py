@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from aesweep.charts import Axis, is_wide
+from aesweep.charts import Spec, axis, is_wide, names
 from aesweep.config.space import Dimension, Interval
 from aesweep.spec import is_number
 from aesweep.store.records import short
@@ -47,14 +47,19 @@ class Scale:
                 return cls(values[0], values[-1], log, all(isinstance(value, int) for value in values))
         return cls(0, len(values) - 1, names=tuple(map(short, values)), values=values)
 
-    def position(self, value: Any) -> float:
-        return self.values.index(value) if self.values else float(value)
+    def position(self, value: Any) -> float | str:
+        """On its axis."""
+        return self.names[self.values.index(value)] if self.values else float(value)
 
-    def share(self, value: object) -> float:
+    def share(self, value: Any) -> float:
         """From 0 at the low end to 1 at the high end."""
         warp = math.log if self.log else float
         low, high = warp(self.low), warp(self.high)
-        return (warp(self.position(value)) - low) / (high - low) if high > low else 0.5
+        return (
+            (warp(self.values.index(value) if self.values else value) - low) / (high - low)
+            if high > low
+            else 0.5
+        )
 
     def marks(self) -> dict[float, str]:
         """A few labels, by share."""
@@ -66,14 +71,7 @@ class Scale:
         values = [self.low, round(middle) if self.whole else float(f"{middle:.3g}"), self.high]
         return {self.share(value): short(value) for value in values}
 
-    def axis(self, label: str, inches: float) -> Axis:
-        """Names that do not fit side by side take turns on two lines."""
-        if not self.values:
-            return Axis(label, self.log, whole=self.whole)
-        room = inches / 0.07 / len(self.names)
-        turns = 1 if max(map(len, self.names)) < room else 2
-        ticks = {
-            float(n): "\n" * (n % turns) + clipped(name, max(4, int(turns * room) - 1))
-            for n, name in enumerate(self.names)
-        }
-        return Axis(label, ticks=ticks, limits=(-0.5, self.high + 0.5))
+    def axis(self, title: str) -> Spec:
+        if self.values:
+            return names(title, self.names, labelAngle=0 if sum(map(len, self.names)) < 30 else -35)
+        return axis(title, [1] * self.whole, self.log)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
+from aesweep.config.autoencoder import AutoencoderPlan
 from aesweep.config.defaults import Size
-from aesweep.config.plan import Plan
 from aesweep.config.request import Request
 from aesweep.data.kinds import kinds
 from aesweep.data.source import prepare
@@ -45,8 +45,8 @@ def chosen(asked: Request, purpose: str | None, storage: Storage) -> tuple[Reque
     if task.sweep_file:
         request.add_file(task.sweep_file)
     if task.auto:
-        plan = Plan(asked, metrics_with)
-        dataset = prepare(plan.located_source, storage.data_cache)
+        plan = AutoencoderPlan(asked, metrics_with)
+        dataset = prepare(asked.located(plan.source), storage.data_cache)
         suited: Callable[[Budget], dict[str, object]] = resolve_name(task.auto)
         request.add_mapping(suited(Budget(Size.of(dataset), dataset.domain, plan.sweep.timeout or SECONDS)))
         asked.settings.pop("sweep.timeout", None)  # It has set the trials' length, and must not cut the grid.

@@ -28,3 +28,8 @@ sweep, auto, retrain = (
     _in_current(Workspace.retrain),
 )
 load, register = _in_current(Workspace.load), _in_current(Workspace.register)
+continue_, delete, calibrate = (
+    _in_current(Workspace.continue_),
+    _in_current(Workspace.delete),
+    _in_current(Workspace.calibrate),
+)

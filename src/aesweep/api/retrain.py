@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from aesweep.config.compose import Config, flatten
+from aesweep.analysis.rerun import rerun_config
+from aesweep.config.compose import Config
 from aesweep.config.request import Request
 from aesweep.errors import ConfigError
 from aesweep.store.bundle import Bundle
@@ -16,29 +17,12 @@ def again(bundle: Bundle, model: str, asked: Request, storage: Storage) -> Reque
     if not asked.settings.get("name") or (asked.settings["name"] == bundle.card.sweep and bundle.folder):
         raise ConfigError("The retrained model needs a name of its own: add name=NEW.")
     request = Request(root=storage.root)
-    configs = _of_its_sweep(bundle, request, storage) if bundle.folder else _of_a_copy(bundle, request, asked)
-    request.add_mapping(
-        configs[0] | {"model.pretraining": None, "trainer.start_from": model, "sweep.seeds": 1}
-    )
-    members = [flatten(config) for config in configs]
-    for key, value in members[0].items():  # A model that pools several trials has each trained again.
-        if any(member.get(key) != value for member in members):
-            request.search(key, [member.get(key) for member in members])
-    if len(request.searched) > 1:
-        request.add_mapping(
-            {"sweep.start": [{key: each[key] for key in request.searched} for each in members]}
-        )
-        request.set("sweep.n_trials", len(members))
+    ledger = SweepFolder(bundle.card.sweep, storage).ledger if bundle.folder else None
+    configs = list(map(ledger.config, bundle.card.trials)) if ledger else _of_a_copy(bundle, request, asked)
+    request.add_mapping(rerun_config(configs, ledger.sweep().goal if ledger else None))
+    request.add_mapping({"model.pretraining": None, "trainer.start_from": model, "sweep.seeds": 1})
     request.add(asked)
     return request
-
-
-def _of_its_sweep(bundle: Bundle, request: Request, storage: Storage) -> list[Config]:
-    ledger = SweepFolder(bundle.card.sweep, storage).ledger
-    goal = ledger.sweep().goal
-    request.set("sweep.objectives", list(goal.objectives))
-    request.set("sweep.constraints", list(map(str, goal.constraints)))
-    return [ledger.config(number) for number in bundle.card.trials]
 
 
 def _of_a_copy(bundle: Bundle, request: Request, asked: Request) -> list[Config]:

@@ -4,7 +4,7 @@ MLflow, PyTorch and pandas take seconds to import, so each verb imports only tho
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +16,11 @@ from aesweep.api.auto import chosen, kind_of
 from aesweep.api.finished import FinishedSweep
 from aesweep.api.retrain import again
 from aesweep.config import locations
-from aesweep.config.plan import Plan
-from aesweep.config.request import Request
+from aesweep.config.planning import make_plan
+from aesweep.config.request import APP, OVERRIDES, Request
 from aesweep.errors import AesweepError, ConfigError, suggest
 from aesweep.files import atomic
+from aesweep.given import as_part
 from aesweep.inference.packaging import Packaging
 from aesweep.launchers import process
 from aesweep.store.bundle import CARD, Bundle
@@ -93,7 +94,7 @@ class Workspace:
             )
         with own_code.importable(self.storage.root):
             request, text = chosen(asked, for_, self.storage)
-            Plan(request, metrics_with)  # Nothing is written for a request that would be refused.
+            make_plan(request, metrics_with)  # Nothing is written for a request that would be refused.
         folder = SweepFolder(str(request.settings["name"]), self.storage)
         if not folder.exists:
             with atomic(folder.sweep_file) as partial:
@@ -126,6 +127,56 @@ class Workspace:
             self.run(again(self._origin(model), str(model), asked, self.storage), quiet), self.load
         )
 
+    def continue_(
+        self,
+        name: str,
+        /,
+        *arguments: Argument,
+        space: Mapping[str, object] | None = None,
+        quiet: bool = False,
+        **settings: object,
+    ) -> FinishedSweep:
+        """Go on with a sweep, under any other settings, as `aesweep continue` does. See `sweep`."""
+        process.warm_up()
+        from aesweep.search.continuing import standing_request
+
+        request = standing_request(SweepFolder.existing(name, self.storage))
+        app = {APP: request.settings[APP]} if APP in request.settings else {}
+        asked = self._request(arguments, None, None, app | settings | {"sweep.space": space or {}})
+        if asked.settings.get("name", name) != name:
+            raise ConfigError("A sweep goes on under its own name. For a new one, use aesweep retrain.")
+        theirs = asked.settings.pop(OVERRIDES, [])
+        request.add(asked)
+        request.add_overrides(theirs)
+        has_budget = asked.settings.keys() & {"sweep.n_trials", "sweep.timeout"} or "sweeper.n_trials" in str(
+            theirs
+        )
+        if "sweeper.n_trials" in str(theirs):
+            request.settings.pop("sweep.n_trials", None)
+        return FinishedSweep(self.run(request, quiet, extend=not has_budget), self.load)
+
+    def delete(self, name: str, confirm: Callable[[str], object] = bool) -> None:
+        """Remove a sweep's folder and its MLflow runs, if `confirm` agrees to the account of what goes."""
+        folder = SweepFolder.existing(name, self.storage)
+        from aesweep.api.deleting import Deletion
+
+        if confirm(str(deletion := Deletion(folder))):
+            deletion.carry_out()
+
+    def calibrate(self, model: str | Path, raw: object = None, /, *, rate: float) -> float:
+        """Set and keep a model's false-alarm rate, as `aesweep calibrate` does. Returns the new threshold."""
+        loaded = self.load(model)
+        if not loaded.bundle.folder and not loaded.bundle.copy:
+            raise AesweepError(
+                "A logged model cannot change. Export it and calibrate the folder, or its sweep."
+            )
+        threshold = float(loaded.calibrate(raw, rate=rate))
+        if loaded.bundle.folder:
+            with own_code.importable(self.storage.root):
+                folder = SweepFolder(loaded.bundle.card.sweep, self.storage)
+                resolve_name("aesweep.report.page.Report")(Results(folder)).write()
+        return threshold
+
     def _origin(self, model: str | Path) -> Bundle:
         with own_code.importable(self.storage.root):
             bundle = self._bundle(model)
@@ -136,7 +187,13 @@ class Workspace:
     def _request(
         self, arguments: Iterable[Argument], data: object, labels: object, settings: dict[str, object]
     ) -> Request:
-        request = Request(root=self.storage.root)
+        request, settings = Request(root=self.storage.root), dict(settings)
+        if APP in settings:
+            request.set(APP, settings.pop(APP))
+        if isinstance(model := settings.get("model"), type):
+            settings["model"] = as_part(model, self.storage.data_cache)
+        if hasattr(data, "train_dataloader"):
+            data = as_part(data, self.storage.data_cache)
         for argument in arguments:
             if isinstance(argument, Mapping):
                 request.add_mapping(argument)
@@ -172,16 +229,20 @@ class Workspace:
         return {"data": "images" if is_folder else "table", "data.path": str(data)} | column
 
     def run(
-        self, request: Request, quiet: bool = False, importing: AbstractContextManager[None] | None = None
+        self,
+        request: Request,
+        quiet: bool = False,
+        importing: AbstractContextManager[None] | None = None,
+        extend: bool | None = None,
     ) -> Results:
         """`importing` is entered around the slow imports."""
         with own_code.importable(self.storage.root):
             with importing or nullcontext():
                 process.warm_up()
-                plan = Plan(request, metrics_with)
+                plan = make_plan(request, metrics_with)
                 from aesweep.search.run import run
             origin = plan.sample_specs[0].trainer.start_from
-            return run(plan, self.storage, quiet, self._origin(origin) if origin else None)
+            return run(plan, self.storage, quiet, self._origin(origin) if origin else None, extend)
 
     def load(self, model: str | Path) -> Model:
         """The model of a sweep's name (its winner), `NAME/TRIAL`, an MLflow model URI or an exported
@@ -201,7 +262,7 @@ class Workspace:
             ).bundle()
         folder = self.storage.root / Path(model).expanduser()
         if (folder / CARD).is_file():
-            return Bundle.load(folder)
+            return replace(Bundle.load(folder), copy=folder)
         if (is_local := (folder / "MLmodel").is_file()) or re.match(r"[a-z][\w+.-]+:/", text):
             from aesweep.tracking.winner_model import fetch
 

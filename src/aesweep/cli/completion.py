@@ -55,10 +55,11 @@ def _overrides(prefix: str, typed: argparse.Namespace) -> list[str]:
 
 def _keys(typed: argparse.Namespace) -> dict[str, Any]:
     """Each key that the command so far can take, with its type where that is known."""
-    from aesweep.config.compose import Composer, flatten
+    from aesweep.config.compose import Composer
     from aesweep.config.request import Request
     from aesweep.config.sweep_spec import SweepSpec
     from aesweep.config.typed import SECTIONS
+    from aesweep.parts import flatten
 
     request = Request()
     if typed.file:

@@ -3,6 +3,7 @@ network."""
 
 import sys
 from contextlib import closing
+from pathlib import Path
 
 from aesweep.config.plan import Plan
 from aesweep.errors import AesweepError, ConfigError
@@ -24,7 +25,7 @@ def submit(plan: Plan) -> None:
     if folder.exists and folder.is_running():
         raise AesweepError(f"The sweep '{folder.name}' is already running. See: aesweep status")
     with closing(Worker(launcher.hang_timeout)) as worker:
-        worker.check(Check(dataset.folder, plan.sample_specs, plan.goal.keys))
+        worker.check(Check(dataset.folder if dataset else Path(), plan.sample_specs, plan.goal.keys))
     # argparse accepts any prefix of a flag.
     arguments = [word for word in sys.argv[1:] if not (len(word) > 2 and "--detach".startswith(word))]
     print(detach(launcher, folder.path, arguments))

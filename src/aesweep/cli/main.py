@@ -4,7 +4,8 @@ import gc
 import io
 import signal
 import sys
-from collections.abc import Buffer
+from collections.abc import Buffer, Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import NoReturn
 
@@ -37,8 +38,22 @@ def _candidates(**typed: object) -> object:
     return resolve_name("aesweep.cli.completion.candidates")(**typed)
 
 
-def main() -> None:
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Errors and signals become a message and an exit code."""
     signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    except (AesweepError, OSError, MemoryError) as error:
+        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)
+    except KeyboardInterrupt as stop:
+        print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+
+
+@reporting()
+def main() -> None:
     sys.stdout, sys.stderr = (
         io.TextIOWrapper(_Output(s.fileno(), "w", closefd=False), s.encoding, "replace", write_through=True)
         for s in (sys.stdout, sys.stderr)
@@ -58,12 +73,6 @@ def main() -> None:
         with gc_frozen():
             function = resolve_name(arguments.function)
         function(arguments)
-    except (AesweepError, OSError, MemoryError) as error:
-        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, ConfigError) else 1)
-    except KeyboardInterrupt as stop:
-        print("\nStopped. A sweep continues from here when you run the same command again.", file=sys.stderr)
-        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
     finally:
         # Python takes a second to collect its libraries on the way out. Only Triton minds if it does not.
         (gc.unfreeze if "triton" in sys.modules else gc.freeze)()

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from aesweep.config import locations
 from aesweep.tasks.base import Verb
-from aesweep.tasks.registry import shipped
+from aesweep.tasks.registry import commands_of_tasks, shipped
 
 MODEL = "a sweep's name (its winner), NAME/TRIAL, an MLflow model URI or an exported folder"
 EXAMPLES = """examples:
@@ -25,6 +25,13 @@ RETRAIN = """examples:
   aesweep retrain beans name=longer trainer.max_epochs=100
   aesweep retrain beans name=june data.path=june.csv
   aesweep retrain beans name=final data.all_rows=true
+"""
+
+
+CONTINUE = """examples:
+  aesweep continue mine                                       # finish it, or add half as many trials again
+  aesweep continue mine 'model.code_size=int(interval(2,128))'
+  aesweep continue mine trainer.max_epochs=60 sweep.n_trials=100
 """
 
 
@@ -65,18 +72,32 @@ def parser() -> argparse.ArgumentParser:
     )
     retrain = add("retrain", "train.retrain", "train a model's settings again, from its weights", RETRAIN)
     retrain.add_argument("model", metavar="MODEL", help=MODEL)
-    for command in (auto, retrain):
+    going_on = add(
+        "continue", "train.continue_", "go on with a sweep: more trials, another space, longer", CONTINUE
+    )
+    going_on.add_argument("name", metavar="NAME")
+    for command in (auto, retrain, going_on):
         command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
         command.set_defaults(file=None, cfg=None)
     status = add("status", "status.status", "list the sweeps here, or show one's progress")
     status.add_argument("name", nargs="?", metavar="NAME")
+    delete = add("delete", "delete.delete", "remove a sweep's folder and runs, but not its registered models")
+    delete.add_argument("name", metavar="NAME")
+    delete.add_argument("-y", "--yes", action="store_true", help="do not ask, even on a terminal")
     report = add("report", "report.report", "rebuild a sweep's report, or compare several sweeps")
     report.add_argument("names", nargs="*", metavar="NAME", help="default: the latest sweep")
     ui = add("ui", "ui.ui", "browse the runs in MLflow, served to this machine only")
     ui.add_argument("name", nargs="?", metavar="NAME", help="the sweep to open (default: the latest)")
     ui.add_argument("-p", "--port", type=int, help="default: 5000, or a free one")
-    for verb in (verb for task in shipped().values() for verb in task.verbs):
+    for verb in commands_of_tasks().values():
         add_verb(on_a_model(verb.name, "use.shipped_verb", verb.summary), verb)
+    calibrate = on_a_model(
+        "calibrate", "use.calibrate", "set a detector's false-alarm rate, without training"
+    )
+    calibrate.add_argument(
+        "input", nargs="?", metavar="INPUT", help="normal samples (default: the validation rows)"
+    )
+    calibrate.add_argument("--rate", type=float, required=True, help="the share to flag, such as 0.001")
     use = on_a_model("use", "use.own_verb", "run a verb of your own task")
     use.add_argument("verb", metavar="VERB")
     use.add_argument("rest", nargs=argparse.REMAINDER, metavar="...", help="its arguments, or --help")
@@ -103,7 +124,12 @@ def parser() -> argparse.ArgumentParser:
 def _training(train: argparse.ArgumentParser, sweep: argparse.ArgumentParser) -> None:
     train.add_argument("-m", "--multirun", action="store_true", help="search the keys given lists or ranges")
     train.set_defaults(file=None)
-    sweep.add_argument("file", metavar="NAME_OR_FILE", help="a name in sweeps/, or a path")
+    train.set_defaults(app=None)
+    sweep.add_argument("file", nargs="?", metavar="NAME_OR_FILE", help="a name in sweeps/, or a path")
+    sweep.add_argument(
+        "--app", metavar="SCRIPT", help="sweep your own @hydra.main script, with its overrides"
+    )
+    sweep.add_argument("--config-name", metavar="NAME", help="with --app, in place of the script's own")
     sweep.set_defaults(multirun=True)
     for command in (train, sweep):
         command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")

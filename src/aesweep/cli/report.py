@@ -21,6 +21,8 @@ def report(arguments: argparse.Namespace) -> None:
             if len(sweeps) == 1:
                 path = Report(sweeps[0]).write()
             else:
+                for results in (each for each in sweeps if not each.folder.report.exists()):
+                    Report(results).write()  # The comparison links to it.
                 for difference in compare(sweeps, path := storage.outputs / "comparison.html"):
                     print(difference)
     except OSError as error:

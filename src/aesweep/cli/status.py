@@ -42,7 +42,7 @@ def status(arguments: argparse.Namespace) -> None:
 
 def _print_rung_leaders(results: Results) -> None:
     """Until a trial is complete, the rungs are all there is to show."""
-    running = [trial for trial in results.trials if trial.state == "RUNNING" and trial.rungs]
+    running = [trial for trial in results.ranked if trial.state == "RUNNING" and trial.rungs]
     if running:
         epoch, goal = max(max(trial.rungs) for trial in running), results.goal
         ahead = [trial for trial in running if epoch in trial.rungs]

@@ -10,6 +10,7 @@ from aesweep.errors import ConfigError, suggest
 from aesweep.imports import gc_frozen
 from aesweep.tasks.base import Verb
 from aesweep.tasks.choice import function_named
+from aesweep.tasks.registry import commands_of_tasks
 
 if TYPE_CHECKING:
     from aesweep.inference.model import Model
@@ -38,7 +39,21 @@ def _run(model: Model, verb: Verb, arguments: argparse.Namespace) -> None:
 
 def shipped_verb(arguments: argparse.Namespace) -> None:
     model = _load(arguments)
-    _run(model, model.verbs[arguments.command], arguments)
+    verb = model.verbs[arguments.command]
+    for option in set(commands_of_tasks()[verb.name].options) - set(verb.options):
+        if getattr(arguments, option.name) != option.default:
+            raise ConfigError(
+                f"--{option.name} does not apply to {model.bundle.label}, a model for "
+                f"{model.trained.task.name}."
+            )
+    _run(model, verb, arguments)
+
+
+def calibrate(arguments: argparse.Namespace) -> None:
+    workspace = Workspace()
+    workspace.calibrate(arguments.model, arguments.input, rate=arguments.rate)
+    model = workspace.load(arguments.model)
+    function_named(str(model.verbs["score"].remark), model.bundle.code)(model.trained, None)
 
 
 def own_verb(arguments: argparse.Namespace) -> None:

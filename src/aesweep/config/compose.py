@@ -27,7 +27,7 @@ from aesweep.config.limits import check_interpolations, check_yaml
 from aesweep.config.sweep_spec import SweepSpec
 from aesweep.errors import ConfigError, suggest
 from aesweep.interpolation import FROM_ENVIRONMENT
-from aesweep.parts import TARGET
+from aesweep.parts import TARGET, flatten
 from aesweep.spec import TrialSpec
 
 Config = dict[str, Any]
@@ -47,7 +47,8 @@ class Composer:
         self._composed: dict[tuple[str, ...], str] = {}
         self._groups: dict[str, bool] = {}
         defaults: Config = asdict(TrialSpec()) | {"name": None, "task": None, "sweep": asdict(SweepSpec())}
-        del defaults["batch_size"], defaults["metrics"], defaults["trainable"], defaults["optimizer"]["own"]
+        defaults = {key: defaults[key] for key in (*_CHECKED_SECTIONS, "seed", "name", "task", "sweep")}
+        del defaults["optimizer"]["own"]
         for key in PLAIN:
             section, _, name = key.partition(".")
             defaults.setdefault(section, {})[name] = AUTO
@@ -65,7 +66,9 @@ class Composer:
             for key, option in top.items()
         ]
         config = _merge(json.loads(self._defaults), self._load(ROOT, *overrides))
-        if "model" in top:
+        if f"model.{TARGET}" in settings:  # A user's own module has none of the autoencoders' keys.
+            config["model"] = {}
+        elif "model" in top and TARGET not in config["model"]:
             config["model"]["family"] = top["model"]
         # A part is chosen before its own settings are applied, in whichever order they were typed.
         for key in sorted(
@@ -157,6 +160,7 @@ def _resolved(config: Config) -> Config:
         if isinstance(written, dict):
             return {key: stored(written[key], value[key], (*path, key), node[path[-1]]) for key in written}
         checked = len(path) == 2 and path[0] in _CHECKED_SECTIONS and path[1] != "family"
+        checked = checked and TARGET not in config[path[0]]
         if checked or path in _PUBLIC_KEYS or '"' not in json.dumps(value):
             return value
         try:
@@ -204,12 +208,3 @@ def _delete(config: Config, key: str, defaults: Config) -> None:
         )
     else:
         config.pop(leaf, None)
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The leaves by dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, Mapping) and value
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat

@@ -17,6 +17,9 @@ class Goal:
     metrics: dict[str, Metric] = field(default_factory=dict, compare=False, repr=False)
     """What the tasks' and the user's metrics mean, so that a stored sweep is read without their code."""
 
+    needs_code: bool = True
+    """Whether the trials are autoencoders, for which having no code is an unfair advantage."""
+
     def describe(self, key: str) -> Metric:
         return describe(key, self.metrics)
 
@@ -37,7 +40,8 @@ class Goal:
 
         A network with no code size copies a clean input for free, so it competes on denoising only.
         """
-        unfair = CODE_SIZE not in scores and not all(self.describe(k).denoising for k in self.objectives)
+        bypassed = self.needs_code and CODE_SIZE not in scores
+        unfair = bypassed and not all(self.describe(key).denoising for key in self.objectives)
         return unfair, self.violation(scores)
 
     def leaders(self, scores: Sequence[Scores], count: int) -> list[int]:

@@ -18,6 +18,7 @@ from aesweep.config import locations
 from aesweep.config.compose import DELETED
 from aesweep.config.limits import check_nesting, check_yaml
 from aesweep.config.space import MOST_POINTS, Choice, Dimension, choice, dimension, plain, unquoted
+from aesweep.data.source import Source
 from aesweep.errors import ConfigError, suggest
 from aesweep.parts import TARGET
 
@@ -28,8 +29,11 @@ _TEXT_KEYS = re.compile(
 """Names, paths and URLs are taken as typed: Hydra's grammar has no room for accents, brackets or `=`."""
 _TEXT_LIST_KEYS = re.compile(r"data\.(numeric|categorical|ignore|missing)")
 """So are lists of column names and markers."""
-_WHOLE_KEYS = ("sweep.when", "sweep.start")
+_WHOLE_KEYS = ("sweep.when", "sweep.start", "config")
 """These hold dotted keys of their own."""
+APP, OVERRIDES = "app", "overrides"
+"""The keys of a user's own script, and of the overrides that are its own."""
+_BESIDE_AN_APP = re.compile(r"[+~]?(name|sweep|launcher)([.=]|$)")
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Request:
             self.searched[key] = choice(
                 key, plain(list(islice(values, MOST_POINTS + 1)) if many else [values])
             )
-        elif (override := _parse(f"{key}={values}")).is_sweep_override():
+        elif (override := parse(f"{key}={values}")).is_sweep_override():
             self.searched[key] = dimension(key, override)
         else:
             self.searched[key] = choice(key, [plain(override.value())])
@@ -75,7 +79,9 @@ class Request:
         for text in overrides:
             key, equals, value = text.partition("=")
             key = key.lstrip("+").replace("/", ".")
-            if key.startswith("~"):
+            if APP in self.settings and not _BESIDE_AN_APP.match(text):
+                self.settings[OVERRIDES] = [*self.settings.get(OVERRIDES, ()), text]
+            elif key.startswith("~"):
                 self.delete(key[1:])
             elif not equals:
                 raise ConfigError(
@@ -85,7 +91,7 @@ class Request:
                 self.set(key, value)
             elif _TEXT_LIST_KEYS.fullmatch(key):
                 self.set(key, _text_list(value))
-            elif (override := _parse(f"{key}={value}")).is_sweep_override():
+            elif (override := parse(f"{key}={value}")).is_sweep_override():
                 self.search(key, value)
             else:
                 self.set(key, unquoted(plain(override.value())))
@@ -139,6 +145,10 @@ class Request:
                 del self.settings[key]
                 self.searched[key] = other.searched[key]
 
+    def located(self, source: Source) -> Source:
+        """With its relative paths starting in the working folder."""
+        return source if self.root == Path.cwd() else source.below(self.root)
+
     def as_file(self) -> str:
         """A sweep file that asks the same. It leaves out `sweep.storage`, which may hold a password."""
         kept = {k: v for k, v in self.settings.items() if v is not DELETED and k != "sweep.storage"}
@@ -163,8 +173,9 @@ def _text_list(text: str) -> list[str]:
     return [item.strip() for item in next(rows, [])]
 
 
-def _parse(text: str) -> Any:
-    check_nesting(*text.split("=", 1))
+def parse(text: str) -> Any:
+    """One of Hydra's overrides."""
+    check_nesting(*text.partition("=")[::2])
     try:
         return OverridesParser.create().parse_overrides([text])[0]
     except HydraException as error:

@@ -17,7 +17,7 @@ from aesweep.errors import ConfigError, suggest
 
 Point = dict[str, Any]
 """A value for each searched key that applies."""
-MOST_POINTS = 100_000
+MOST_POINTS, DIGITS = 100_000, 4
 RATES = ("lr", "weight", "weight_decay")
 
 
@@ -52,8 +52,11 @@ class Interval:
         return isinstance(value, int if self.whole else int | float) and self.low <= value <= self.high
 
     def __str__(self) -> str:
-        text = f"interval({self.low},{self.high})"
-        text = f"int({text})" if self.whole else text
+        text = (
+            f"int(interval({self.low:.0f},{self.high:.0f}))"
+            if self.whole
+            else f"interval({self.low},{self.high})"
+        )
         return f"tag(log,{text})" if self.log else text
 
 
@@ -144,6 +147,23 @@ class Space:
     def applies(self, key: str, point: Point) -> bool:
         rule = self.when.get(key, {})
         return all(parent in point and point[parent] in values for parent, values in rule.items())
+
+    def __contains__(self, point: Point) -> bool:
+        wanted = {key for key in self.dimensions if self.applies(key, point)}
+        return point.keys() == wanted and all(point[key] in self.dimensions[key] for key in point)
+
+    def rounded(self, point: Point) -> Point:
+        """Drawn numbers with no more digits than matter, so that they can be read and typed."""
+
+        def short(value: Any, each: Dimension) -> Any:
+            if not isinstance(each, Interval) or each.whole:
+                return value
+            digits = DIGITS + max(
+                0, int(math.log10(max(abs(each.low), abs(each.high)) / (each.high - each.low)))
+            )
+            return min(max(float(f"{value:.{digits}g}"), each.low), each.high)
+
+        return {key: short(value, self.dimensions[key]) for key, value in point.items()}
 
     @property
     def is_finite(self) -> bool:

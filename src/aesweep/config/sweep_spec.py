@@ -28,6 +28,7 @@ class SweepSpec(Section):
     when: dict[str, dict[str, Any]] = field(default_factory=dict)
     start: tuple[dict[str, Any], ...] = ()
     storage: str | None = None
+    max_failure_rate: float | None = None
     upload_ratings: bool = False
     """Whether a model that holds users' ratings goes to a tracking server before it is registered."""
 
@@ -37,6 +38,11 @@ class SweepSpec(Section):
         self._require("confirm_seeds", "tolerance", low=0, high=100)
         self._require("timeout", low=0, above=True)
         self._require("reduction", low=2)
+        self._require("max_failure_rate", low=0, high=1)
+
+
+def listed(value: tuple[str, ...] | str | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value or ()
 
 
 def rankable(key: str, where: str, further: Catalog) -> str:
@@ -58,11 +64,13 @@ class Constraint:
     bound: float
 
     @classmethod
-    def parse(cls, text: str, further: Catalog) -> Constraint:
+    def parse(cls, text: str, further: Catalog | None) -> Constraint:
+        """Without a catalog, any name is taken."""
         match = re.fullmatch(r"\s*(\S+?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", text)
         if not match or not math.isfinite(float(match[3])):
             raise ConfigError(f"sweep.constraints: write '{text}' as METRIC <= NUMBER or METRIC >= NUMBER.")
-        return cls(rankable(match[1], "sweep.constraints", further), match[2] == "<=", float(match[3]))
+        key = match[1] if further is None else rankable(match[1], "sweep.constraints", further)
+        return cls(key, match[2] == "<=", float(match[3]))
 
     def excess(self, scores: dict[str, float]) -> float:
         """Above zero where the constraint is broken."""

@@ -13,6 +13,7 @@ from aesweep.parts import TARGET, locate, nested_parts
 from aesweep.store.bundle import CODE, Bundle
 from aesweep.tasks.choice import function_named
 from aesweep.tasks.outputs import Target, writing
+from aesweep.tasks.registry import verbs_with
 from aesweep.tasks.trained import Trained
 
 
@@ -21,10 +22,9 @@ class Model:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.trained = bundle, Trained(bundle)
-        self.verbs = {verb.name: verb for task in self.trained.tasks for verb in task.verbs}
-        self._attributes = {
-            name: each for task in self.trained.tasks for name, each in task.attributes.items()
-        }
+        self.verbs = verbs_with(self.trained.task)
+        tasks = (*reversed(self.trained.tasks), self.trained.task)
+        self._attributes = {name: each for task in tasks for name, each in task.attributes.items()}
 
     def __getattr__(self, name: str) -> Any:
         if name in self.verbs:

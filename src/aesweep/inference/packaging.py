@@ -48,6 +48,11 @@ class Packaging:
 
     def bundle(self, run: Callable[[FitExtras], Bundle] = _here) -> Bundle:
         """`run` is where the one PyTorch job runs."""
+        if self.task.delivers:
+            raise AesweepError(
+                f"'{self.results.sweep.name}' swept your own code. Load its winner with Lightning, from "
+                f"{self.results.folder.path / 'winner.ckpt'}."
+            )
         if bundle := self.stored():
             return bundle
         bundle, data = self._at_home(self._without_extras()), self.results.folder.dataset_path

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from aesweep.jobs import Job, Rank
 from aesweep.launchers.base import WorkerLost
+from aesweep.launchers.gpus import Gpus
 from aesweep.launchers.process import Threads, Worker
 
 CAUSE_SECONDS = 1.0
@@ -45,6 +46,12 @@ class WorkerGroup:
 
     def check[Result](self, job: Job[Result]) -> Result:
         return self._workers[0].check(job)
+
+    def gpus(self) -> list[int]:
+        """Each one's memory. A process that has started CUDA cannot fork a trial, so it is not kept."""
+        if found := self.run(Gpus(Path()), None, lambda: 1):
+            self._renew()
+        return found
 
     def _renew(self) -> None:
         """Ranks that lost a partner may be stuck in a collective call, so none is used again."""

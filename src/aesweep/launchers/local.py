@@ -15,7 +15,6 @@ import joblib
 from aesweep.errors import ConfigError
 from aesweep.jobs import Job
 from aesweep.launchers.base import JobFailed, Launcher, LauncherSpec, WorkerLost, notice
-from aesweep.launchers.gpus import Gpus
 from aesweep.launchers.group import WorkerGroup
 from aesweep.launchers.memory import COORDINATOR_BYTES, WORKER_BYTES, memory_limit, process_limit
 
@@ -33,7 +32,7 @@ def _find_gpus(spec: Local, required: bool) -> list[int]:
     """Each one's memory. A process of its own looks, so that a broken driver harms no worker."""
     try:
         with contextlib.closing(WorkerGroup(spec.hang_timeout, sees_gpus=True)) as probe:
-            gpus, reason = probe.run(Gpus(Path()), None, lambda: 1), "PyTorch sees no CUDA device"
+            gpus, reason = probe.gpus(), "PyTorch sees no CUDA device"
     except (JobFailed, WorkerLost) as error:
         gpus, reason = [], f"CUDA does not start ({str(error).splitlines()[-1]})"
         if not required:
@@ -71,10 +70,13 @@ class LocalLauncher(Launcher):
             job, future = item
             self._busy_until[worker] = math.inf
             try:
-                future.set_result(worker.run(job, gpu, self._cores_each))
+                future.set_result(worker.run(job, gpu, self._own_cores if job.forks else self._cores_each))
             except Exception as error:
                 future.set_exception(error)
             self._busy_until[worker] = time.monotonic() + PAUSE_SECONDS
+
+    def _own_cores(self) -> int:
+        return max(1, self._cores // self.workers)
 
     def _cores_each(self) -> int:
         now = time.monotonic()

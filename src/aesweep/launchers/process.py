@@ -21,7 +21,7 @@ import psutil
 
 from aesweep.environment import default_variables
 from aesweep.errors import AesweepError
-from aesweep.jobs import Job, JobContext, Rank
+from aesweep.jobs import Job, JobContext, Killed, Rank
 from aesweep.launchers.base import JobFailed, WorkerLost
 from aesweep.launchers.throttle import ThreadThrottle
 
@@ -97,7 +97,7 @@ class Worker:
                 self._start()
             self._threads.value = threads()
             self._line.send((job, gpu, rank))
-            while (reply := self._receive(self._hang_timeout)) is None:
+            while (reply := self._receive(max(self._hang_timeout, _START_SECONDS * job.forks))) is None:
                 self._threads.value = threads()
         except TimeoutError:
             self._kill()
@@ -166,6 +166,8 @@ def attempt[Result](job: Job[Result], context: JobContext) -> tuple[Result | Non
         return job.run(context), None
     except AesweepError as error:
         return None, error
+    except Killed as error:
+        return None, WorkerLost(str(error))
     except Exception:
         return None, JobFailed(traceback.format_exc().strip())
 
@@ -188,7 +190,10 @@ def _serve(line: Connection, threads: Any, environment: dict[str, str]) -> None:
         while True:
             job, gpu, rank = line.recv()
             throttle.restart()
-            context = JobContext(gpu, throttle.threads(threads.value), heartbeat, rank)
+            if not job.forks:
+                context = JobContext(gpu, throttle.threads(threads.value), heartbeat, rank)
+            else:
+                context = JobContext(gpu, threads.value, lambda: line.send(None), rank)
             line.send(attempt(job, context))
 
 

@@ -1,22 +1,19 @@
 """One page for several sweeps: their winners side by side, and their fronts on the same axes."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from aesweep.analysis.scales import clipped
 from aesweep.analysis.verdict import Verdict
-from aesweep.charts import Chart, Dots, Layer, Lines, spanned, styles
+from aesweep.charts import Chart, Spec, dots, line, styles
 from aesweep.report import html
-from aesweep.report.page import here
-from aesweep.report.search_charts import frontier, pca_curve, trade_off_keys
+from aesweep.report.search_charts import column, frontier, pca_curve, spanned, trade_off_keys
 from aesweep.report.tables import headline_keys
 from aesweep.store.figures import figure, tally
 from aesweep.store.results import Results
 from aesweep.typesetting import Table
-
-
-def _same_data(sweeps: Sequence[Results]) -> bool:
-    return len({results.sweep.fingerprint for results in sweeps}) == 1
 
 
 def _differences(sweeps: Sequence[Results]) -> Iterator[str]:
@@ -25,7 +22,7 @@ def _differences(sweeps: Sequence[Results]) -> Iterator[str]:
             f"{results.sweep.name}: {value}" for results, value in zip(sweeps, values, strict=True)
         )
 
-    if not _same_data(sweeps):
+    if len({results.sweep.fingerprint for results in sweeps}) > 1:
         data = [f"{results.sweep.data_name}, fingerprint {results.sweep.fingerprint}" for results in sweeps]
         yield f"These sweeps' data differ, so their errors cannot be compared ({each(data)})."
     noises = [results.sweep.identity.get("evaluation.noise_factor") for results in sweeps]
@@ -41,47 +38,65 @@ def _winners(sweeps: Sequence[Results]) -> Table:
     rows = []
     for results in sweeps:
         winner = results.winner
-        won = f"{winner.number}: {winner.settings}" if winner else ""
+        won = f"{winner.number}: {winner.settings}" if winner else "none is complete"
         figures = [figure(winner, key) if winner else "" for key in keys]
         rows.append([results.sweep.name, results.sweep.data_name, tally(results), won, *figures])
     return Table(["sweep", "data", "trials", "best trial", *keys], rows, [False] * 4 + [True] * len(keys))
 
 
-def _fronts(sweeps: Sequence[Results]) -> Chart | None:
-    """On the first sweep's axes. Sweeps on other data get a panel of their own."""
-    x, y = trade_off_keys(sweeps[0].goal)
-    panels = []
-    for fingerprint in dict.fromkeys(results.sweep.fingerprint for results in sweeps):
-        layers: list[Layer] = []
-        sizes, alike = [], []
-        for results, (colour, marker) in zip(sweeps, styles(len(sweeps)), strict=True):
-            if results.sweep.fingerprint == fingerprint and (
-                front := frontier(sweeps[0].goal, results.complete, x, y)
-            ):
-                path = [trial.scores[x] for trial in front], [trial.scores[y] for trial in front]
-                layers += [
-                    Lines([path], colour=colour),
-                    Dots(*path, clipped(results.sweep.name, 30), colour, marker, 36),
-                ]
-                sizes += path[0]
-                alike.append(results)
-        if alike:
-            longest = max(alike, key=lambda results: len(results.sweep.baselines.get(y, ())))
-            title = clipped(longest.sweep.data_name, 50)
-            panels.append(spanned([*pca_curve(longest, x, y, sizes), *layers], x, y, title))
+def _fronts(sweeps: Sequence[Results], links: dict[str, str]) -> tuple[Chart | None, list[str]]:
+    """Each sweep on the first axes that it has scores for, and on its own data's. Also why any is on none."""
+    panels: dict[tuple[str, str, str], list[tuple[Results, list[Spec]]]] = {}
+    absent = []
+    for results, (colour, shape) in zip(sweeps, styles(len(sweeps)), strict=True):
+        name, axes = results.sweep.name, [trade_off_keys(each.goal) for each in sweeps]
+        found = ((x, y, front) for x, y in axes if (front := frontier(results.goal, results.complete, x, y)))
+        if (placed := next(found, None)) is None:
+            why = (
+                "its trials have no code size, and no second objective"
+                if results.complete
+                else "no trial is complete"
+            )
+            absent.append(f"{name} is not in the chart: {why}.")
+            continue
+        x, y, front = placed
+        path = [trial.scores[x] for trial in front], [trial.scores[y] for trial in front]
+        tips = [
+            f"{name}, trial {t.number}\n{t.settings}\n{x}: {t.scores[x]:.4g}\n{y}: {t.scores[y]:.4g}"
+            for t in front
+        ]
+        marks = dots(
+            *path,
+            clipped(name, 40),
+            colour,
+            shape,
+            80,
+            tip=tips,
+            link=[f"{links[name]}#trial={t.number}" for t in front],
+        )
+        panels.setdefault((results.sweep.fingerprint, x, y), []).append(
+            (results, [line(*path, colour=colour), marks])
+        )
+    drawn = []
+    for (_, x, y), members in panels.items():
+        layers = [each for _, own in members for each in own]
+        longest = max(
+            (results for results, _ in members), key=lambda each: len(each.sweep.baselines.get(y, ()))
+        )
+        title = clipped(longest.sweep.data_name, 50)
+        drawn.append(spanned([*pca_curve(longest, x, y, column(layers, "x")), *layers], x, y, 320, title))
     caption = "Each sweep's Pareto front: its complete trials that no other of its own beats on both axes."
-    return (
-        Chart(panels, caption, columns=2, width=7.6 if len(panels) == 1 else 9.4, paper=False)
-        if panels
-        else None
-    )
+    return Chart(drawn, caption, columns=2, paper=False) if drawn else None, absent
 
 
 def compare(sweeps: Sequence[Results], path: Path) -> list[str]:
     """Write the page, and return what stands in the way of comparing them."""
-    figures, differences = html.Figures(here), list(_differences(sweeps))
-    figures.start({"fronts": _fronts(sweeps)})
-    verdicts = {results.sweep.name: Verdict.of(results) for results in sweeps}
-    values = {"differences": differences, "winners": _winners(sweeps), "verdicts": verdicts}
-    html.write(path, html.render("comparison.html", figures.wait(), **values))
+    links = {each.sweep.name: quote(os.path.relpath(each.folder.report, path.parent)) for each in sweeps}
+    fronts, absent = _fronts(sweeps, links)
+    differences, verdicts = (
+        [*_differences(sweeps), *absent],
+        {each.sweep.name: Verdict.of(each) for each in sweeps},
+    )
+    values = {"differences": differences, "winners": _winners(sweeps), "verdicts": verdicts, "links": links}
+    html.write(path, html.render("comparison.html", ("charts.js", "tables.js"), {"fronts": fronts}, **values))
     return differences

@@ -4,35 +4,22 @@ import base64
 import io
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
 from aesweep.analysis.scales import clipped, wrapped
-from aesweep.charts import (
-    COLOURS,
-    FAINT,
-    PAGE_INCHES,
-    Axis,
-    Chart,
-    Dots,
-    Layer,
-    Lines,
-    Panel,
-    Picture,
-    Texts,
-    is_wide,
-    styles,
-)
+from aesweep.charts import COLOURS, FAINT, Chart, Spec, axis, dots, layer, line, names, panel, styles
 from aesweep.data.dataset import Array
 from aesweep.evaluation.jobs import Inspection
 from aesweep.metrics import CODE_SIZE
-from aesweep.report.search_charts import SHORT_SETTINGS, label_of, name_of
+from aesweep.report.search_charts import label_of, name_of
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 
-MOST_COLUMNS = 30
+MOST_COLUMNS, MOST_CODES = 30, 1000
+STRIP_WIDTH, CAPTION_HEIGHT = 340, 20
 FULL_ERROR = 0.5
 """The share of the pixels' range at which an error is drawn darkest."""
 SHADES = np.array([[247, 247, 247], [255, 169, 14], [189, 31, 1], [40, 10, 30]])
@@ -44,13 +31,39 @@ class Sheet:
 
     title: str
     png: str
-    """In Base64."""
+    """As a data URL."""
 
     @classmethod
     def of(cls, title: str, pictures: Array) -> Sheet:
-        buffer = io.BytesIO()
-        Image.fromarray(mosaic(pictures)).save(buffer, "png", compress_level=3)
-        return cls(title, base64.b64encode(buffer.getvalue()).decode())
+        return cls(title, data_url(mosaic(pictures)))
+
+
+def data_url(pixels: Array) -> str:
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "png", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _strips(title: str, strips: dict[str, Array]) -> Spec:
+    """Rows of pictures [columns, H, W, 1 or 3], each under its name."""
+    pixels = [mosaic(strip[None]) for strip in strips.values()]
+    height = min(90, round(STRIP_WIDTH * pixels[0].shape[0] / pixels[0].shape[1]))
+    tops = [n * (height + CAPTION_HEIGHT) + CAPTION_HEIGHT for n in range(len(strips))]
+    corner = {"align": "left", "aria": False, "x": 0}
+    image = {"type": "image", "width": STRIP_WIDTH, "height": height, "baseline": "top", "smooth": False}
+    pictures = layer(image | corner, y=tops, url=map(data_url, pixels)) | {
+        "encoding": {"url": {"field": "url"}}
+    }
+    labels = layer(
+        {"type": "text", "baseline": "bottom", "dy": -2, "limit": STRIP_WIDTH} | corner, y=tops, text=strips
+    )
+    place = {"y": {"field": "y", "type": "quantitative", "scale": None}}
+    return {
+        "layer": [pictures, labels],
+        "encoding": place,
+        "title": title,
+        "width": STRIP_WIDTH,
+        "height": tops[-1] + height,
+    }
 
 
 def mosaic(pictures: Array) -> Array:
@@ -96,29 +109,23 @@ class FinalistCharts:
             for t, inspection in self._having(name)
         ]
 
-    def _title(self, trial: Trial, letters: int, lines: int) -> str:
-        return f"{name_of(trial, self.results)}\n{wrapped(trial.settings, letters, lines)}"
-
     def samples(self) -> Chart | None:
         if not (inspections := self._having("samples")):
             return None
-        originals = inspections[0][1]["samples"][0]
-        names = ["Input", *(self._title(trial, SHORT_SETTINGS, 1) for trial, _ in inspections)]
-        names = [name if "…" not in name else name.partition("\n")[0] for name in names]
-        names += [f"Error of trial {trial.number}" for trial, _ in inspections]
-        panels = []
+        first, panels = inspections[0][1]["samples"], []
         for row, title in ((0, "From the original"), (2, "From a corrupted copy")):
-            outputs = np.stack([inspection["samples"][row + 1] for _, inspection in inspections])
-            shown = np.concatenate([inspections[0][1]["samples"][row][None], outputs])
-            pixels = np.concatenate([mosaic(shown), mosaic(_errors(outputs, originals))])
-            ticks = {(n + 0.5) * len(pixels) / len(names): name for n, name in enumerate(names)}
-            panels.append(Panel(Axis(ticks={}), Axis(ticks={} if row else ticks), [Picture(pixels)], title))
+            outputs = {trial.number: inspection["samples"][row + 1] for trial, inspection in inspections}
+            strips = {"Input": first[row]}
+            strips |= {f"{name_of(t, self.results)}: {t.settings}": outputs[t.number] for t, _ in inspections}
+            strips |= {
+                f"Error of trial {number}": _errors(output, first[0]) for number, output in outputs.items()
+            }
+            panels.append(_strips(title, strips))
         caption = (
             "The same validation samples through every finalist. Errors are measured from the original, and "
             f"are darkest at {FULL_ERROR:.0%} of the pixels' range."
         )
-        columns = max(4, len(originals))
-        return Chart(panels, caption, 2, min(PAGE_INCHES, 1.8 + 0.8 * columns))
+        return Chart(panels, caption, 2)
 
     def column_errors(self) -> Chart | None:
         if not (inspections := self._having("column_errors")):
@@ -126,79 +133,80 @@ class FinalistCharts:
         errors = np.stack([inspection["column_errors"] for _, inspection in inspections])
         known = np.flatnonzero(np.isfinite(errors[0]))
         order = known[np.argsort(-errors[0, known], kind="stable")][:MOST_COLUMNS]
-        names = [clipped(self.columns[n], 34) if self.columns else str(n) for n in order]
-        names = [f"column {name}" if name.isdecimal() else name for name in names]
+        labels = [self.columns[n] if self.columns else str(n) for n in order]
+        labels = [f"column {label}" if label.isdecimal() else label for label in labels]
         layers = [
-            Dots(row[order], range(len(order)), label_of(trial, self.results), *self.styles[trial.number], 26)
+            dots(row[order], labels, label_of(trial, self.results), *self.styles[trial.number], 50)
             for (trial, _), row in zip(inspections, errors, strict=True)
         ]
-        x = Axis(
-            "mean squared error, in the model's scaled units", is_wide(errors[:, order].ravel().tolist())
+        x = axis(
+            "mean squared error, in the model's scaled units",
+            np.nan_to_num(errors[:, order]).ravel().tolist(),
         )
-        y = Axis(ticks=dict(enumerate(names)), limits=(len(order) - 0.5, -0.5))
         caption = (
             "Validation error by column. On a standardised column, always guessing the mean scores about 1."
         )
         caption += f" These are the worst {len(order)} of {len(known)}." if len(known) > len(order) else ""
-        return Chart([Panel(x, y, layers)], caption, width=7.6, height=max(0.8, 0.17 * len(order)))
+        return Chart([panel(x, names("", labels, grid=True), layers, 18 * len(order))], caption)
 
-    def _classes(self, inspection: Inspection) -> list[Layer]:
+    def _classes(self, codes: Array, labels: Array | None) -> list[Spec]:
         """The most frequent classes in colour, each with its number at its median."""
-        codes, labels = inspection["codes"], inspection.get("labels")
-        plain = Dots(
-            codes[:, 0], codes[:, 1], colour=COLOURS[1], size=3 if len(codes) > 500 else 9, dense=True
-        )
+        size = 9 if len(codes) > 500 else 20
         if labels is None or not self.classes or labels.min() == labels.max():
-            return [plain]
+            return [dots(codes[:, 0], codes[:, 1], colour=COLOURS[1], size=size)]
         named = sorted(label for label, _ in Counter(labels[labels >= 0].tolist()).most_common(len(COLOURS)))
-        others = codes[~np.isin(labels, named)]
-        layers: list[Layer] = []
-        if len(others):
-            layers.append(replace(plain, x=others[:, 0], y=others[:, 1], label="Others", colour="#d5dae1"))
-        groups = [codes[labels == label] for label in named]
+        others, groups = codes[~np.isin(labels, named)], [codes[labels == label] for label in named]
+        layers = [dots(others[:, 0], others[:, 1], "Others", FAINT, size=size)] if len(others) else []
         for label, group, colour in zip(named, groups, COLOURS, strict=False):
-            name = clipped(self.classes[label], 40 if len(named) < 4 else 22)
-            legend = name if name == str(label) else f"{label}: {name}"
-            layers.append(replace(plain, x=group[:, 0], y=group[:, 1], label=legend, colour=colour))
-        medians = np.array([np.median(group, axis=0) for group in groups])
-        return [*layers, Texts(medians[:, 0], medians[:, 1], list(map(str, named)))]
+            name = clipped(self.classes[label], 40)
+            layers.append(
+                dots(
+                    group[:, 0],
+                    group[:, 1],
+                    name if name == str(label) else f"{label}: {name}",
+                    colour,
+                    size=size,
+                )
+            )
+        x, y = np.array([np.median(group, axis=0) for group in groups]).T
+        return [
+            *layers,
+            layer({"type": "text", "fontWeight": "bold", "fontSize": 13}, x=x, y=y, text=map(str, named)),
+        ]
 
     def codes(self) -> Chart | None:
         if not (inspections := self._having("codes")):
             return None
-        columns = len(inspections) if len(inspections) <= 3 else 2 if len(inspections) == 4 else 3
-        width = PAGE_INCHES if columns == 3 else 4.2 * columns + 0.8 * (columns == 1)
-        panels = []
+        panels, step = [], -(-len(inspections[0][1]["codes"]) // MOST_CODES)
         for trial, inspection in inspections:
-            units = int(trial.scores[CODE_SIZE])
-            x, y = Axis("unit 1"), Axis("unit 2") if units > 1 else Axis("samples, in order", ticks={})
-            if "explained" in inspection:
-                label = f"{units} units projected by PCA ({inspection['explained'][0]:.0%} of variance)"
-                x, y = Axis(label, ticks={}), Axis(ticks={})
-            elif units == 1:  # Spread out, or all would lie on one line.
-                inspection = inspection | {
-                    "codes": np.column_stack([inspection["codes"][:, 0], range(len(inspection["codes"]))])
-                }
-            panels.append(
-                Panel(x, y, self._classes(inspection), self._title(trial, int(13 * width / columns), 2))
+            units, codes, labels = (
+                int(trial.scores[CODE_SIZE]),
+                inspection["codes"][::step],
+                inspection.get("labels"),
             )
-        caption = f"The codes of {len(inspections[0][1]['codes']):,} validation samples."
-        caption += " Labels colour them; training never saw the labels." if len(panels[0].layers) > 1 else ""
-        return Chart(panels, caption, columns, width, 2.7)
+            x, y = axis("unit 1"), axis("unit 2" if units > 1 else "samples, in order")
+            if "explained" in inspection:
+                x, y = (
+                    axis(f"{units} units projected by PCA ({inspection['explained'][0]:.0%} of variance)"),
+                    axis(""),
+                )
+            elif units == 1:  # Spread out, or all would lie on one line.
+                codes = np.column_stack([codes[:, 0], range(len(codes))])
+            title = [name_of(trial, self.results), *wrapped(trial.settings, 48, 2).splitlines()]
+            panels.append(
+                panel(x, y, self._classes(codes, None if labels is None else labels[::step]), 260, title)
+            )
+        caption = f"The codes of {len(codes):,} validation samples."
+        caption += " Labels colour them; training never saw the labels." * (len(panels[0]["layer"]) > 1)
+        return Chart(panels, caption, 2 if len(panels) == 4 else 3)
 
     def rates(self) -> Chart | None:
-        if not (inspections := self._having("rates")):
-            return None
-        layers: list[Layer] = []
-        for trial, inspection in inspections:
+        layers = []
+        for trial, inspection in self._having("rates"):
             rates = 100 * np.sort(inspection["rates"])[::-1]
-            steps = np.arange(len(rates) + 1).repeat(2)[1:-1] + 0.5, rates.repeat(2)
-            layers.append(Lines([steps], label_of(trial, self.results), self.styles[trial.number][0], 1.6))
-        floor = Lines(
-            [([0.5, max(len(inspection["rates"]) for _, inspection in inspections) + 0.5], [0, 0])],
-            colour=FAINT,
-        )
-        panel = Panel(
-            Axis("unit, the busiest first", whole=True), Axis("active, % of samples"), [floor, *layers]
-        )
-        return Chart([panel], "How often each code unit is not zero.", width=7.6, height=1.8, paper=False)
+            units = np.unique(np.geomspace(1, len(rates), 400).round().astype(int))
+            layers.append(
+                line(units, rates[units - 1], label_of(trial, self.results), self.styles[trial.number][0])
+            )
+        drawn = panel(axis("unit, the busiest first", [1]), axis("active, % of samples"), layers, 180)
+        return Chart([drawn], "How often each code unit is not zero.", paper=False) if layers else None

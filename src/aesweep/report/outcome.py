@@ -3,7 +3,7 @@
 import shlex
 
 from aesweep.analysis.sizes import Row, by_size
-from aesweep.analysis.verdict import commands, doubts
+from aesweep.analysis.verdict import Verdict, against_pca, commands, doubts, model_trials
 from aesweep.inference.packaging import Packaging
 from aesweep.metrics import CODE_SIZE
 from aesweep.report.terminal import print_failures, print_standing, print_table
@@ -24,19 +24,21 @@ def print_outcome(results: Results) -> None:
         _print_winner(results)
     if section := section_of(results, Packaging(results).stored()):
         print(*section.sentences)
-    elif "pca_mse" in (baselines := results.baselines(results.finalists[0].scores)):
-        print(f"PCA at the same code size has val/mse {baselines['pca_mse']:.4g}.")
+    elif sentence := against_pca(results):
+        print(sentence)
     for warning in doubts(results):
         print(warning)
     print(f"\nReport:  {results.folder.report}")
     print(f"Results: {OUTPUTS / name / results.folder.table.name}")
-    print(f"Next:    aesweep ui {shlex.quote(name)}\n         {commands(results)['Use it']}")
+    print(f"Next:    aesweep ui {shlex.quote(name)}\n         {next(iter(commands(results).values()))}")
 
 
 def _print_winner(results: Results) -> None:
     print_standing(results)
     print()
-    if len(results.trials) > 1:
+    if len(model_trials(results)) > 1:
+        print(f"{Verdict.of(results).headline}.")
+    elif len(results.trials) > 1:
         who = "No trial" if results.undecided else f"Trial {results.finalists[0].number}"
         print(f"{who} wins. {results.certainty()}".strip())
 

@@ -30,15 +30,17 @@ def print_standing(results: Results) -> None:
     """The leaders, then the failures."""
     if results.finalists:
         first = next((key for key in results.goal.objectives if key.startswith("val/")), "val/mse")
-        keys = list(dict.fromkeys([*results.goal.keys, "val/mse"]))
-        keys += [first.replace("val/", "test/")] if results.finished else []
+        keys = list(dict.fromkeys([*results.goal.keys, "val/mse", first.replace("val/", "test/")]))
+        keys = [key for key in keys if figure(results.finalists[0], key)]
         rows = ([str(t.number), *(figure(t, key) for key in keys), t.settings] for t in results.finalists)
         print_table(["trial", *keys, "settings"], rows)
+        if (seeds := len(results.finalists[0].finished_replicates)) > 1:
+            print(f"Means over {seeds} seeds, with 95% intervals.")
     print_failures(results)
 
 
 def print_failures(results: Results) -> None:
-    failed = [trial for trial in results.trials if trial.state == "FAIL"]
+    failed = [trial for trial in results.ranked if trial.state == "FAIL"]
     for trial in failed[:SHOWN_FAILURES]:
         print(f"Trial {trial.number} ({trial.settings}) failed. {trial.short_cause}")
     if len(failed) > SHOWN_FAILURES:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aesweep.config.plan import Plan
@@ -39,7 +40,7 @@ class Coordinator:
         self,
         plan: Plan,
         folder: SweepFolder,
-        dataset: Dataset,
+        dataset: Dataset | None,
         launcher: Launcher,
         footprints: Sequence[Footprint],
         progress: Progress,
@@ -48,22 +49,22 @@ class Coordinator:
     ) -> None:
         self.plan, self.folder, self.dataset = plan, folder, dataset
         self.launcher, self.footprints, self.progress = launcher, footprints, progress
-        self.start = start
+        self.start, self.data = start, dataset.folder if dataset else Path()
         self.proposer = Proposer(plan, folder.ledger.trials())
         self.trials = Trials(plan, folder, self._limit, changed)
         self.sweep, self.queue = self.trials.sweep, self.trials.queue
         self.flight: dict[Future[Any], Callable[[Future[Any]], None]] = {}
         self.searching = True
-        self.failed_before = sum(trial.state == "FAIL" for trial in self.trials.all)
+        self.failed_before = sum(trial.state == "FAIL" for trial in self.trials.ranked)
         self.origin = time.monotonic() - self.sweep.seconds
 
     def run(self) -> None:
-        if not self.sweep.baselines:
+        baseline = task_of(Results(self.folder)).baseline
+        if baseline and self.dataset and not self.sweep.baselines:
             specs, features = self.plan.sample_specs, self.dataset.domain.features
             units = max(spec.model.units(features) for spec in specs)
-            function = task_of(Results(self.folder)).baseline.function
             self._chore(
-                Baselines(self.dataset.folder, units, specs[0].evaluation.noise_factor, function),
+                Baselines(self.dataset.folder, units, specs[0].evaluation.noise_factor, baseline.function),
                 self._baselined,
             )
         self._work()
@@ -121,7 +122,12 @@ class Coordinator:
 
     def _stop_if_hopeless(self) -> None:
         """Stop once several trials have failed, none has trained, and every model has had its chance."""
-        trials = self.trials.all
+        trials, most = self.trials.ranked, self.plan.sweep.max_failure_rate
+        ended = [trial.state for trial in trials if trial.state != "RUNNING"] if most is not None else []
+        if len(ended) >= HOPELESS and ended.count("FAIL") > max(self.failed_before, (most or 0) * len(ended)):
+            raise AesweepError(
+                f"{ended.count('FAIL')} of {len(ended)} trials failed, over the rate of {most}."
+            )
         if any(trial.state != "FAIL" and trial.replicates[0].epoch for trial in trials):
             return
         failed = [trial for trial in trials if trial.state == "FAIL"]
@@ -139,13 +145,13 @@ class Coordinator:
         if self.start and not checkpoints:
             checkpoints = [self.start.checkpoint(entry.spec.model) for entry in cohort]
         segment = Segment(
-            self.dataset.folder,
+            self.data,
             [entry.spec for entry in cohort],
             checkpoints,
             start=cohort[0].replicate.epoch,
             stop=min(entry.stop for entry in cohort),
             seconds=self.plan.launcher.segment_seconds,
-            files=self.folder.path / "callbacks" / f"trial{cohort[0].trial.number}-seed{cohort[0].spec.seed}",
+            files=self.folder.files(cohort[0].trial, cohort[0].spec.seed),
             alone=self.plan.n_trials * (self.plan.sweep.seeds + self.plan.confirm_seeds) == 1,
         )
         self.flight[self.launcher.submit(segment)] = partial(self._collect, cohort)
@@ -181,9 +187,9 @@ class Coordinator:
 
     def _conclude(self) -> None:
         """Confirm the leaders on fresh seeds, rank them again, and only then show them the test split."""
-        goal, complete = self.plan.goal, [trial for trial in self.trials.all if trial.state == "COMPLETE"]
+        goal, complete = self.plan.goal, [trial for trial in self.trials.ranked if trial.state == "COMPLETE"]
         if not complete:
-            raise _all_failed([trial for trial in self.trials.all if trial.state == "FAIL"])
+            raise _all_failed([trial for trial in self.trials.ranked if trial.state == "FAIL"])
         finalists = [
             complete[n] for n in goal.leaders([t.scores for t in complete], self.plan.sweep.finalists)
         ]
@@ -200,7 +206,7 @@ class Coordinator:
         for trial in ranked:
             if replicates := [replicate for replicate in trial.finished_replicates if not replicate.test]:
                 weights = [self.folder.load(trial, replicate).weights for replicate in replicates]
-                job = Test(self.dataset.folder, self.trials.spec(trial), weights)
+                job = Test(self.data, self.trials.spec(trial), weights)
                 self._chore(job, partial(self._tested, trial, replicates))
         self._work()
         with self.trials.changing():

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import Future
 from multiprocessing.pool import ThreadPool
+from pkgutil import resolve_name
 from typing import Any
 
 from aesweep.data.tables import writing
@@ -15,6 +16,7 @@ from aesweep.report.inspections import Submit
 from aesweep.report.page import Report
 from aesweep.store.folder import SweepFolder
 from aesweep.store.results import Results
+from aesweep.tasks.choice import task_of
 from aesweep.tracking.summary_run import publish, publish_report
 from aesweep.tracking.tracker import Tracker
 
@@ -49,7 +51,10 @@ def finish(folder: SweepFolder, tracker: Tracker, launcher: Launcher, upload_rat
     """The idle workers calibrate the winner and draw the figures, while this process writes to MLflow."""
     results, submit = Results(folder), _on_this_machine(launcher)
     with ThreadPool(1) as pool:  # Unlike an executor's, its thread does not hold up Ctrl-C.
-        packaging = pool.apply_async(Packaging(results).bundle, (lambda job: submit(job).result(),))
+        if delivers := task_of(results).delivers:
+            packaging = pool.apply_async(resolve_name(delivers), (results,))
+        else:
+            packaging = pool.apply_async(Packaging(results).bundle, (lambda job: submit(job).result(),))
         report = Report(results, submit)
         write_table(folder, tracker)
         try:

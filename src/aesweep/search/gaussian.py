@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from scipy.stats import qmc
 
+from aesweep.analysis.cube import Cube
 from aesweep.config.plan import Plan
 from aesweep.config.space import Point
 from aesweep.metrics import Scores
-from aesweep.search.cube import Cube
 from aesweep.search.surrogate import Surrogate
 from aesweep.store.records import Trial
 

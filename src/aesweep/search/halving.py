@@ -8,8 +8,8 @@ import moocore
 import numpy as np
 from numpy.typing import NDArray
 
+from aesweep.analysis.forecast import Forecast
 from aesweep.config.sweep_spec import SweepSpec
-from aesweep.search.forecast import Forecast
 from aesweep.store.records import Trial
 
 MOST_RUNGS = 3

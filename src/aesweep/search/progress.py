@@ -45,6 +45,7 @@ class Progress:
         done = sum(trial.state != "RUNNING" for trial in trials)
         parts = [f"{done} trials done" if plan.open_ended else f"{done}/{plan.n_trials} trials done"]
         # Until one is complete, those at a rung stand in: between rungs only the standard metrics exist.
+        trials = [trial for trial in trials if not trial.apart]
         scores = [trial.scores for trial in trials if trial.state == "COMPLETE"]
         if scores := scores or [each for trial in trials for each in trial.rungs.values()]:
             best = scores[plan.goal.leaders(scores, 1)[0]]

@@ -21,8 +21,7 @@ from aesweep.config.space import Point
 from aesweep.errors import ConfigError
 from aesweep.metrics import Scores
 from aesweep.parts import build
-from aesweep.search.cube import Cube
-from aesweep.search.forecast import Forecast
+from aesweep.search.history import expected_scores, former_leaders
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import set_generation
 from aesweep.tracking.optuna_study import decode, directions, distribution, encode, frozen, infeasible
@@ -74,9 +73,15 @@ class Proposer:
     """Never proposes a point twice."""
 
     def __init__(self, plan: Plan, trials: Sequence[Trial]) -> None:
-        self.plan, self.space, self.seed = plan, plan.space, plan.sample_specs[0].seed
+        self.plan, self.space, self.seed = plan, plan.space, plan.search_seed
         self.distributions = {key: distribution(each) for key, each in self.space.dimensions.items()}
-        self.seen = {_identify(trial.point) for trial in trials}
+        tried = [trial.point for trial in trials if not trial.apart]
+        self.seen = set(map(_identify, [*tried, *map(self.space.rounded, tried)]))
+        self.firsts = [
+            given
+            for given in (*plan.start, *former_leaders(plan, trials))
+            if not any(point | given == point for point in tried)
+        ]
         self.exhausted = False
         self.grid = iter(self._grid()) if plan.grid else None
         sampler = make_sampler(plan, self.seed)
@@ -93,7 +98,7 @@ class Proposer:
 
     def _grid(self) -> list[Point]:
         def position(point: Point) -> int:
-            start = self.plan.start
+            start = self.firsts
             return next((n for n, s in enumerate(start) if all(point.get(k) == s[k] for k in s)), len(start))
 
         return sorted(self.plan.grid or (), key=position)
@@ -112,9 +117,10 @@ class Proposer:
         fallback = self._study(samplers.RandomSampler((self.seed + len(trials)) % 2**32))
         while True:
             known = len(self.seen)
-            given = self.plan.start[len(trials)] if len(trials) < len(self.plan.start) else {}
+            given = self.firsts.pop(0) if self.firsts else {}
             for attempt in range(self.replays + OWN_ATTEMPTS + RANDOM_ATTEMPTS):
-                yield ask(given) if attempt < self.replays + OWN_ATTEMPTS else self._ask(fallback, given)
+                point = ask(given) if attempt < self.replays + OWN_ATTEMPTS else self._ask(fallback, given)
+                yield self.space.rounded(point) | {key: given[key] for key in given if key in point}
                 if len(self.seen) > known:
                     break
                 given = {}
@@ -125,8 +131,8 @@ class Proposer:
         """What completes a point, given some of its values or none."""
         if not self.learns:
             return partial(self._ask, self.blind)
-        known = Forecast(Cube(self.space), self.plan.goal)(trials)
-        shown = self._shown(trials, known)
+        known = expected_scores(self.plan, trials)
+        shown = self._shown([trial for trial in trials if not trial.apart or trial.number in known], known)
         if not (gaussian := self.gaussian):
             return partial(self._ask, self._informed(shown, known, len(trials)))
         return lambda given: (
@@ -138,7 +144,8 @@ class Proposer:
             return list(trials)
         layers = dict(zip(known, self.plan.goal.layers(list(known.values())), strict=True))
         elite = sorted(known, key=lambda number: (layers[number], -number))[:ELITE]
-        return [trials[number] for number in sorted({*elite, *range(len(trials))[ELITE - HISTORY :]})]
+        kept = {*elite, *(trial.number for trial in trials[ELITE - HISTORY :])}
+        return [trial for trial in trials if trial.number in kept]
 
     def _ask(self, study: optuna.Study, given: Point) -> Point:
         if given:

@@ -7,11 +7,11 @@ from typing import Protocol
 import optuna
 from optuna.trial import TrialState
 
+from aesweep.analysis.cube import Cube
+from aesweep.analysis.forecast import Forecast
 from aesweep.config.plan import Plan
 from aesweep.errors import ConfigError
 from aesweep.parts import Part, build
-from aesweep.search.cube import Cube
-from aesweep.search.forecast import Forecast
 from aesweep.search.halving import Halving
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_study import directions
@@ -35,7 +35,9 @@ def make_pruner(plan: Plan, trials: Sequence[Trial]) -> Pruner:
     """`trials` is the sweep's own list, which grows."""
     if isinstance(plan.sweep.pruner, dict):
         return OptunaPruner(plan, plan.sweep.pruner, trials)
-    return Halving(plan.sweep, Forecast(Cube(plan.space), plan.goal), trials, plan.prunes)
+    return Halving(
+        plan.sweep, Forecast(Cube(plan.space), plan.goal), [t for t in trials if not t.apart], plan.prunes
+    )
 
 
 class OptunaPruner:
@@ -54,7 +56,7 @@ class OptunaPruner:
         self.asked, self.open, self.condemned = 0, dict[int, optuna.Trial](), set[int]()
         for trial in trials:
             self._follow(trial.number + 1)
-            for epoch in sorted(trial.rungs):
+            for epoch in () if trial.apart else sorted(trial.rungs):
                 self._judge(trial, epoch)
 
     def rungs(self, max_epochs: int) -> list[int]:
@@ -70,8 +72,9 @@ class OptunaPruner:
     def _follow(self, count: int) -> None:
         """Tell the study of the trials that have ended, and open those up to `count`."""
         for trial in [self.trials[number] for number in self.open if self.trials[number].state != "RUNNING"]:
-            value = trial.scores[self.key] if trial.state == "COMPLETE" else None
-            self.study.tell(self.open.pop(trial.number), value, TrialState[trial.state])
+            state = "FAIL" if trial.apart else trial.state
+            value = trial.scores[self.key] if state == "COMPLETE" else None
+            self.study.tell(self.open.pop(trial.number), value, TrialState[state])
         self.open |= {number: self.study.ask() for number in range(self.asked, count)}
         self.asked = count
 

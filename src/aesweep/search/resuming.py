@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 from collections.abc import Iterator
 from copy import copy
 
@@ -16,14 +17,16 @@ from aesweep.store.records import Sweep
 from aesweep.store.storage import Storage
 
 
-def resumed(plan: Plan, storage: Storage, like: Description | None = None) -> tuple[Plan, Dataset]:
+def resumed(plan: Plan, storage: Storage, like: Description | None = None) -> tuple[Plan, Dataset | None]:
     """The plan and its data, with the name, defaults and decoding of any sweep it continues.
 
     The data is decoded `like` that of a model whose weights the trials start from.
     """
-    source = plan.located_source.like(like) if like else plan.located_source
+    source = plan.located_source and (plan.located_source.like(like) if like else plan.located_source)
 
-    def with_data(plan: Plan, decoding: int) -> tuple[Plan, Dataset]:
+    def with_data(plan: Plan, decoding: int) -> tuple[Plan, Dataset | None]:
+        if source is None:
+            return plan, None
         dataset = prepare(source, storage.data_cache, decoding)
         return plan.for_data(Size.of(dataset)), dataset
 
@@ -46,7 +49,7 @@ def resumed(plan: Plan, storage: Storage, like: Description | None = None) -> tu
 
 def _as_begun(plan: Plan, sweep: Sweep, differs: bool) -> Plan:
     objectives = sweep.goal.objectives
-    plan = Plan(plan.request, plan.metrics_with, objectives, sweep.defaults) if differs else copy(plan)
+    plan = type(plan)(plan.request, plan.metrics_with, objectives, sweep.defaults) if differs else copy(plan)
     plan.name = sweep.name
     return plan
 
@@ -67,22 +70,28 @@ def _changes(sweep: Sweep, plan: Plan) -> Iterator[str]:
             yield f"{key}: was {before.get(key, 'unset')}, is now {now.get(key, 'unset')}{advice}"
 
 
-def refuse_changes(folder: SweepFolder, plan: Plan, dataset: Dataset) -> None:
+def refuse_other_data(folder: SweepFolder, dataset: Dataset | None) -> None:
     sweep = folder.ledger.sweep()
-    changes = list(_changes(sweep, plan))
-    if (
+    if dataset and (
         sweep.fingerprint != dataset.fingerprint
         or folder.data_card()[0].domain.bounded != dataset.domain.bounded
     ):
-        changes.append(
-            f"data: was {sweep.data_name} (fingerprint {sweep.fingerprint}), is now "
-            f"{dataset.description.name} (fingerprint {dataset.fingerprint})"
-            + ". If the file is the same, this release reads it otherwise"
-            * (sweep.decoding != DECODING)
+        doubt = " If the file is the same, this release reads it otherwise." * (sweep.decoding != DECODING)
+        raise ConfigError(
+            f"The sweep '{sweep.name}' exists with other data: was {sweep.data_name} (fingerprint "
+            f"{sweep.fingerprint}), is now {dataset.description.name} (fingerprint "
+            f"{dataset.fingerprint}).{doubt}\n"
+            "Give this one another name=, or train its winner on the new data with aesweep retrain."
         )
-    if changes:
+
+
+def refuse_changes(folder: SweepFolder, plan: Plan, dataset: Dataset | None) -> None:
+    sweep = folder.ledger.sweep()
+    refuse_other_data(folder, dataset)
+    if changes := list(_changes(sweep, plan)):
         lines = "".join(f"\n  {line}" for line in changes)
         raise ConfigError(
             f"The sweep '{sweep.name}' exists with other settings:{lines}\n"
-            "Give this one another name=, or restore those. The budget and the launcher may change."
+            "Give this one another name=, restore those, or go on under the new ones with: aesweep continue "
+            f"{shlex.quote(sweep.name)} KEY=VALUE"
         )

@@ -13,11 +13,11 @@ from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from threadpoolctl import threadpool_limits
 
+from aesweep.analysis.cube import Cube
 from aesweep.config.goal import Goal
 from aesweep.config.space import Point
 from aesweep.data.dataset import Array
 from aesweep.metrics import Scores
-from aesweep.search.cube import Cube
 
 DRAWS, CANDIDATES, SCREENED = 256, 384, 2048
 STEPS = (0.03, 0.1, 0.3)

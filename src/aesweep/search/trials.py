@@ -7,7 +7,6 @@ longer needs are removed. So a crash at any moment leaves a state that resumes.
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from aesweep.config.compose import Config
 from aesweep.config.plan import Plan
@@ -43,24 +42,32 @@ class Trials:
         self._configs: dict[int, Config] = {}
         self._curves: dict[tuple[int, int], list[Scores]] = {}
         folder.tidy(self.all)
-        for trial in self.all:
+        for trial in self.ranked:
             if trial.state in ("RUNNING", "COMPLETE") and any(
                 not replicate.finished for replicate in trial.replicates
             ):
                 self.enqueue(trial, trial.replicates, self.spec(trial))
 
+    @property
+    def ranked(self) -> list[Trial]:
+        return [trial for trial in self.all if not trial.apart]
+
     def spec(self, trial: Trial) -> TrialSpec:
         return self.plan.spec(self.folder.ledger.config(trial.number))
 
     def enqueue(self, trial: Trial, replicates: Iterable[Replicate], spec: TrialSpec) -> None:
-        rungs = self.pruner.rungs(spec.trainer.max_epochs)
+        rungs = [
+            spec.scored_every * n for n in self.pruner.rungs(spec.trainer.max_epochs // spec.scored_every)
+        ]
         passed = min((replicate.epoch for replicate in trial.searched if not replicate.finished), default=0)
         entries = []
         for replicate in replicates:
             # A rung that the trial passed unjudged, under other pruner settings, no longer applies.
             ahead = [rung for rung in rungs if not replicate.fresh and (rung > passed or rung in trial.rungs)]
             entries.append(
-                Entry(trial, replicate, replace(spec, seed=replicate.seed), ahead, self._limit(spec))
+                Entry(
+                    trial, replicate, spec.replicate(trial.number, replicate.seed), ahead, self._limit(spec)
+                )
             )
         self.queue.add(entries)
 
@@ -90,7 +97,7 @@ class Trials:
             self._configs[trial.number] = dict(point)
             _end(trial, "FAIL", self.plan.without_secrets(str(error)))
             return
-        self._configs[trial.number], trial.family = config, config["model"]["family"]
+        self._configs[trial.number], trial.family = config, self.plan.family(config)
         trial.replicates = [Replicate(spec.seed + repeat) for repeat in range(self.plan.sweep.seeds)]
         self.enqueue(trial, trial.replicates, spec)
 
@@ -121,11 +128,12 @@ class Trials:
     def _record(self, entry: Entry, outcome: Outcome) -> None:
         trial, replicate = entry.trial, entry.replicate
         self._curves[trial.number, replicate.seed] = outcome.curve
+        self.plan.learnt = self.sweep.learnt = self.plan.learnt | outcome.learnt
         entry.losses = 0
         if outcome.curve:
             replicate.epoch = int(outcome.curve[-1]["epoch"])
         if outcome.checkpoint is None:
-            _fail(entry, outcome.cause)
+            _fail(entry, self.plan.without_secrets(outcome.cause))
             return
         replicate.scores, replicate.finished = outcome.scores, outcome.status == "finished"
         self.folder.save(trial, replicate, outcome.checkpoint)
@@ -143,6 +151,8 @@ class Trials:
         reached = [
             rung for rung in entry.rungs if rung not in trial.rungs and rung <= min(unfinished, default=0)
         ]
+        if not trial.scores.keys() >= set(self.plan.goal.keys):  # A user's own code has yet to log them.
+            return []
         for rung in reached:
             trial.rungs[rung] = trial.scores
             self.pruner.arrive(trial, rung)

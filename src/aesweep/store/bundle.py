@@ -39,6 +39,9 @@ class Bundle:
     folder: Path | None = None
     """Only beside its sweep: the prepared data to fit further extras to, and the folder that keeps them."""
 
+    copy: Path | None = None
+    """The exported folder that it was read from."""
+
     @property
     def label(self) -> str:
         return f"{self.card.sweep}/{self.card.trials[0]}"
@@ -66,6 +69,14 @@ class Bundle:
         self.add(name, arrays)
         if self.folder and self.folder.is_dir():
             with contextlib.suppress(OSError), atomic(self.folder / f"extra-{name}.safetensors") as partial:
+                partial.write_bytes(save(self.group(name)))
+
+    def replace_extra(self, name: str, arrays: Arrays) -> None:
+        """In its folder too, exported or not. Nothing of the former arrays may remain."""
+        self.arrays = {key: array for key, array in self.arrays.items() if not key.startswith(f"{name}/")}
+        self.add(name, arrays)
+        if folder := self.folder or self.copy:
+            with atomic(folder / f"extra-{name}.safetensors") as partial:
                 partial.write_bytes(save(self.group(name)))
 
     def fingerprint(self, *groups: str) -> str:
@@ -99,8 +110,8 @@ class Bundle:
                 str(checksum),
             )
             for path in sorted(folder.glob("extra-*.safetensors")):
-                bundle.add(name := path.stem.removeprefix("extra-"), load_file(path))
-                bundle.version += f"+{name}"
+                bundle.replace_extra(name := path.stem.removeprefix("extra-"), load_file(path))
+                bundle.version += f"+{name}-{bundle.fingerprint(name)[:8]}"
         except (OSError, ValueError, TypeError, KeyError, SafetensorError) as error:
             kind = AesweepError if isinstance(error, PermissionError) else Damaged
             raise kind(f"Cannot read the model in {folder}: {str(error).partition('\n')[0]}.") from None

@@ -14,7 +14,8 @@ STATES: dict[State, str] = {
 
 
 def tally(results: Results) -> str:
-    counts = ((results.counts[state], word) for state, word in STATES.items())
+    counts = [(results.counts[state], word) for state, word in STATES.items()]
+    counts.append((len(results.trials) - len(results.ranked), "ranked apart"))
     return ", ".join(f"{count} {word}" for count, word in counts if count)
 
 

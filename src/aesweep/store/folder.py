@@ -4,9 +4,11 @@ import json
 import shutil
 from collections.abc import Collection
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
@@ -25,6 +27,15 @@ from aesweep.trainables.base import Checkpoint
 
 WEIGHTS_FORMAT = "1"
 _GROUPS = ("weights", "optimizer", "best")
+BANDS = ("input", "reconstruction", "corrupted input", "its reconstruction")
+PICTURE_WIDTH, LINE = 300, 18
+
+
+@cache
+def _font() -> Any:
+    from PIL import ImageFont
+
+    return ImageFont.load_default(12)
 
 
 class SweepFolder:
@@ -39,6 +50,7 @@ class SweepFolder:
         self.report = self.path / "report.html"
         self.sweep_file = self.path / "sweep.yaml"
         self.code = self.path / "own-code"
+        self.winner_file = self.path / "winner.yaml"
 
     @classmethod
     def existing(cls, name: str, storage: Storage | None = None) -> SweepFolder:
@@ -103,18 +115,29 @@ class SweepFolder:
         shutil.rmtree(self.code, ignore_errors=True)
         own_code.write(sources, self.code)
 
+    def files(self, trial: Trial, seed: int) -> Path:
+        """Where a user's callbacks, or their own training, write."""
+        return self.path / "callbacks" / f"trial{trial.number}-seed{seed}"
+
     def picture(self, number: int) -> Path:
         return self.path / "pictures" / str(number) / "samples.png"
 
     def save_picture(self, number: int, sheet: Array) -> None:
-        from PIL import Image
+        """The sheet's four bands, each under its name, and narrow enough for three to lie side by side."""
+        from PIL import Image, ImageDraw
 
-        image = Image.fromarray(sheet[..., 0] if sheet.shape[2] == 1 else sheet)
-        zoom = max(1, min(600 // image.width, 400 // image.height))
+        bands = [
+            Image.fromarray(band[..., 0] if band.shape[2] == 1 else band)
+            for band in np.split(sheet, len(BANDS))
+        ]
+        zoom = PICTURE_WIDTH // bands[0].width or PICTURE_WIDTH / bands[0].width
+        size = round(bands[0].width * zoom), max(1, min(round(bands[0].height * zoom), PICTURE_WIDTH // 4))
+        picture = Image.new(bands[0].mode, (max(size[0], 150), len(BANDS) * (size[1] + LINE)), "white")
+        for row, (name, band) in enumerate(zip(BANDS, bands, strict=True)):
+            ImageDraw.Draw(picture).text((1, row * (size[1] + LINE) + 2), name, "black", _font())
+            picture.paste(band.resize(size, Image.Resampling.NEAREST), (0, row * (size[1] + LINE) + LINE))
         with atomic(self.picture(number)) as partial:
-            image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST).save(
-                partial, compress_level=1
-            )
+            picture.save(partial, compress_level=1)
 
     def checkpoint(self, trial: Trial, replicate: Replicate) -> Path:
         """Each epoch has its own name, so the file that the ledger points to is never overwritten."""

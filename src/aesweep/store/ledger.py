@@ -32,6 +32,8 @@ CREATE TABLE runs (number INTEGER PRIMARY KEY, run_id TEXT NOT NULL);
 _SWEEP, _TRIAL = TypeAdapter(Sweep), TypeAdapter(Trial)
 SUMMARY = -1
 """The number under which the summary run's id is kept."""
+EXPERIMENT = -2
+"""And the address of the experiment's page in MLflow."""
 
 
 class Ledger:

@@ -53,6 +53,8 @@ class Trial:
     """Why it failed: any traceback, then the cause on the last line."""
     revision: int = 0
     """Counts the changes, so that MLflow's copy can be told to be behind."""
+    apart: str = ""
+    """Why it is no longer ranked with the others, once the sweep has gone on with other settings."""
 
     @property
     def searched(self) -> list[Replicate]:
@@ -93,6 +95,15 @@ def short(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
+@dataclass(frozen=True)
+class Asked:
+    """A `Request`, but for the Optuna study's address, which may hold a password."""
+
+    settings: dict[str, Any]
+    deleted: list[str]
+    searched: dict[str, Dimension]
+
+
 @dataclass
 class Sweep:
     name: str
@@ -104,7 +115,7 @@ class Sweep:
     n_trials: int | None
     """None if time is the only budget."""
     data: str
-    """The prepared data set's folder, in the cache."""
+    """The prepared data set's folder, in the cache. Empty where trials read their own data."""
     data_name: str
     fingerprint: str
     seconds: float = 0.0
@@ -118,4 +129,8 @@ class Sweep:
     decoding: int = 1
     defaults: int = 1
     """The `DECODING` and `DEFAULTS` under which it began."""
+    asked: Asked | None = None
+    edition: int = 0
+    """Counts the times that it went on with other settings."""
+    learnt: dict[str, Any] = field(default_factory=dict)
     revision: int = 0

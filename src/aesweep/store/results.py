@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from aesweep.metrics import CODE_SIZE, Scores
+from aesweep.metrics import CODE_SIZE, Scores, is_metric
 from aesweep.store.cards import DataCard
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import State, Trial
@@ -51,8 +51,9 @@ class Results:
         self.folder = folder
         self.sweep, self.trials = folder.ledger.sweep(), folder.ledger.trials()
         self.goal = self.sweep.goal
-        self.complete = [trial for trial in self.trials if trial.state == "COMPLETE"]
-        self.counts: Counter[State] = Counter(trial.state for trial in self.trials)
+        self.ranked = [trial for trial in self.trials if not trial.apart]
+        self.complete = [trial for trial in self.ranked if trial.state == "COMPLETE"]
+        self.counts: Counter[State] = Counter(trial.state for trial in self.ranked)
 
     @cached_property
     def data(self) -> DataCard:
@@ -115,9 +116,9 @@ class Results:
         others = {replicate.seed: replicate.scores for replicate in second.finished_replicates}
         pairs = [(m.scores, others[m.seed]) for m in winner.finished_replicates if m.seed in others]
         if len(pairs) < 2:
-            return (
-                f"Its lead over trial {second.number} rests on one seed; sweep.confirm_seeds=3 would test it."
-            )
+            return f"Its lead over trial {second.number} rests on one seed."
+        if all(self.goal.costs(ours) == self.goal.costs(pairs[0][0]) for ours, _ in pairs):
+            return f"Its {len(pairs)} seeds all give the same result, so they do not test its lead."
         for key in self.goal.objectives:
             lead = Estimate.of(
                 [self.goal.describe(key).cost(theirs[key] - ours[key]) for ours, theirs in pairs]
@@ -130,15 +131,23 @@ class Results:
         """A row a trial. Metrics are means over the search's seeds, with their spread under `_std`."""
         run_ids, rows = self.folder.ledger.run_ids(), []
         for trial in self.trials:
-            scores = {key: value for key, value in trial.scores.items() if "/" in key or key == "epoch"}
+            scores = {key: value for key, value in trial.scores.items() if key != CODE_SIZE}
             seeds = [replicate.scores for replicate in trial.searched if replicate.scores]
             spread = {
                 f"{key}_std": statistics.stdev(each[key] for each in seeds)
                 for key in scores
-                if key.startswith("val/") and len(seeds) > 1
+                if key.startswith(("val", "objective")) and len(seeds) > 1
             }
-            tested = {key: value for key, value in trial.test_scores.items() if "/" in key}
+            tested = {key: value for key, value in trial.test_scores.items() if is_metric(key)}
+            if len(trial.finished_replicates) > len(trial.searched):
+                means = trial.confirmed_scores
+                tested |= {
+                    f"confirmed/{key}": means[key]
+                    for key in self.goal.keys
+                    if is_metric(key) and key in means
+                }
             head = {"trial": trial.number, "state": trial.state, "run_id": run_ids.get(trial.number)}
+            head |= {"apart": trial.apart} if len(self.ranked) < len(self.trials) else {}
             point = {key: trial.point.get(key) for key in self.sweep.dimensions}
             baselines = {f"baseline/{key}": value for key, value in self.baselines(trial.scores).items()}
             rows.append(head | point | scores | spread | tested | baselines | {"cause": trial.short_cause})

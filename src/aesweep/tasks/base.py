@@ -42,6 +42,9 @@ class Verb:
     """For a served model's signature: samples like the input, a number for each, or MLflow's types by
     column."""
 
+    is_command: bool = True
+    """False if the command of this name does more than call it."""
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -56,7 +59,7 @@ class Task:
     command: str = "encode {} INPUT -o codes.csv"
     """What to type to use the winner, with {} for the sweep's name."""
     metrics: Catalog = field(default_factory=dict)
-    baseline: Baseline = Baseline()
+    baseline: Baseline | None = Baseline()
     wants_low_error: bool = True
     """Whether the winner is judged against the baseline's error, and advised on how to lower its own."""
     extras: Mapping[str, str] = field(default_factory=dict)
@@ -71,11 +74,16 @@ class Task:
     """The verbs that a served model offers, the default first."""
     section: str | None = None
     """A function from the sweep's `Results` and the winner's `Bundle` to the report's `Section`."""
+    restates: tuple[str, ...] = ()
+    """Trials' metrics that the report leaves out, because the section has the whole model's."""
     pool: str | None = None
     """A function from the `Results` to the trials that join the winner in its model."""
     refit: str | None = None
     """A function that makes a copy of the prepared data train on every row, given the `Bundle` and that
     folder. The model's trials are then trained again on it."""
+    delivers: str | None = None
+    """Where the winner is no autoencoder, and so has no bundle: a function from the `Results` to the files
+    that it has written in its place."""
     sweep_file: str | None = None
     auto: str | None = None
     """For `aesweep auto`: a sweep file, and a function from a `Budget` to the settings that suit the data."""

@@ -24,6 +24,8 @@ class Section:
 
 
 def section_of(results: Results, bundle: Bundle | None) -> Section | None:
-    """There is none without the winner's bundle, as before a sweep's end."""
-    name = task_of(results).section
-    return function_named(name, bundle.code)(results, bundle) if name and bundle else None
+    """There is none before a sweep's end."""
+    task = task_of(results)
+    if task.section and (bundle or (task.delivers and results.finished)):
+        return function_named(task.section, bundle.code if bundle else {})(results, bundle)  # type: ignore[no-any-return]
+    return None

@@ -87,6 +87,10 @@ class Trained:
             bundle.keep(name, self.fit(name, Dataset(bundle.dataset)))
         return bundle.group(name)
 
+    def replace_extra(self, name: str, arrays: Arrays) -> None:
+        self.bundle.replace_extra(name, arrays)
+        self._shared.clear()
+
     @torch.no_grad()
     def blockwise(self, function: Callable[..., Tensor], width: int, *arrays: Array) -> Array:
         result = torch.empty(len(arrays[0]), width)

@@ -66,6 +66,11 @@ def move_artifacts(database: Path, root: str, tag: str) -> None:
             db.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (root, tag))
 
 
+def erase_run(client: Any, run_id: str) -> None:
+    """For good, as `mlflow gc` does."""
+    client._tracking_client.store._hard_delete_run(run_id)
+
+
 class Rows:
     """New rows of a SQLite store's tables, written in one transaction."""
 

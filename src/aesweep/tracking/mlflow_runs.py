@@ -6,24 +6,29 @@ segment, an outage or a crash.
 
 import platform
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import yaml
 from mlflow import MlflowClient
-from mlflow.entities import Param, Run, RunInfo, ViewType
+from mlflow.entities import Param, Run, RunInfo
 
-from aesweep.config.compose import flatten
+from aesweep.parts import flatten
+from aesweep.spec import is_number
 from aesweep.store.folder import SweepFolder
+from aesweep.store.ledger import EXPERIMENT
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_store import open_experiment, tracking_uri
+from aesweep.tracking.mlflow_store import SWEEP_TAG, open_experiment, page_of, runs_of, tracking_uri
 from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags
 from aesweep.tracking.mlflow_writers import EmbeddedWriter, Writer
 
-STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "KILLED", "FAIL": "FAILED"}
-STANDINGS = ("front", "finalist", "winner")
+STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
+STANDINGS = ("front", "finalist", "winner", "rank")
+SEARCHED = "searched/"
+UNRANKED = "none"
+"""The rank of a run that is a finalist no more."""
 LIBRARIES = ("aesweep", "torch", "pytorch-lightning", "hydra-core", "optuna", "mlflow-skinny")
 Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -36,7 +41,7 @@ class _Copy:
     status: str = "RUNNING"
     revision: int = 0
     epochs: int = 0
-    standings: frozenset[str] = frozenset()
+    standings: dict[str, str] = field(default_factory=dict)
     deleted: bool = False
 
     @property
@@ -51,7 +56,7 @@ class _Copy:
             run.info.status,
             int(tags.get("aesweep.revision", 0)),
             int(tags.get("aesweep.epochs", 0)),
-            frozenset(name for name in STANDINGS if tags.get(name) == "true"),
+            {name: tags[name] for name in STANDINGS if name in tags},
             run.info.lifecycle_stage != "active",
         )
 
@@ -60,26 +65,21 @@ class MlflowRuns:
     def __init__(self, folder: SweepFolder) -> None:
         self.folder, self.ledger, self.sweep = folder, folder.ledger, folder.ledger.sweep()
         self.client = MlflowClient(tracking_uri(folder.storage))
-        experiment = open_experiment(self.client, folder.name, folder.storage)
+        experiment = open_experiment(self.client, self.sweep, folder.storage)
         self.experiment = str(experiment.experiment_id)
         self.writer = (Writer if folder.storage.tracking_uri else EmbeddedWriter)(self.client, experiment)
-        self.copies = {int(run.data.tags["trial"]): _Copy.of(run) for run in self._runs()}
+        self.copies = {
+            int(run.data.tags["trial"]): _Copy.of(run) for run in runs_of(self.client, experiment, self.sweep)
+        }
+        self.ledger.add_run_ids({EXPERIMENT: page_of(experiment, folder.storage)})
         self.ledger.add_run_ids({number: copy.id for number, copy in self.copies.items()})
         self.new_ids: dict[int, str] = {}
         versions = [f"python {platform.python_version()}", *(f"{name} {version(name)}" for name in LIBRARIES)]
         self.common_tags = {
-            "aesweep.sweep_id": self.sweep.id,
+            SWEEP_TAG: self.sweep.id,
             "data.fingerprint": self.sweep.fingerprint,
             "versions": ", ".join(versions),
         }
-
-    def _runs(self) -> Iterator[Run]:
-        own, token = f"tags.`aesweep.sweep_id` = '{self.sweep.id}'", None
-        while True:
-            page = self.client.search_runs([self.experiment], own, ViewType.ALL, 200, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
 
     def run_of(self, number: int, name: str, started: float) -> _Copy:
         if number not in self.copies:
@@ -108,8 +108,14 @@ class MlflowRuns:
                 m for row in curve for m in as_metrics(row, int(trial.started * 1000), int(row["epoch"]))
             ]
             metrics += as_metrics(trial.test_scores, stamp, epochs)
-            tags = {"state": trial.state, "family": trial.family, "aesweep.revision": trial.revision}
-            tags |= {"aesweep.epochs": epochs} | ({"cause": trial.short_cause} if trial.cause else {})
+            # MLflow sorts parameters as text, so searched numbers are metrics too.
+            searched = {f"{SEARCHED}{key}": value for key, value in trial.point.items() if is_number(value)}
+            metrics += as_metrics(searched, int(trial.started * 1000), 0)
+            tags = {"state": "APART" if trial.apart else trial.state, "family": trial.family}
+            tags |= {"aesweep.revision": str(trial.revision)} | (
+                {"apart": trial.apart} if trial.apart else {}
+            )
+            tags |= {"aesweep.epochs": str(epochs)} | ({"cause": trial.short_cause} if trial.cause else {})
             self.writer.log(copy.run, as_tags(tags), metrics, params)
             # The table shows a curve's last point, and must show the saved model, which may be another.
             if trial.state == "COMPLETE" and curve and trial.scores != curve[-1]:
@@ -128,6 +134,9 @@ class MlflowRuns:
             self.writer.attach_text(run, "failure.txt", trial.cause)
         elif (picture := self.folder.picture(trial.number)).exists():
             self.writer.attach(run, picture)
+        files = self.folder.files(trial, trial.replicates[0].seed)
+        for path in (*files.glob("output.log"), *files.glob("artifacts/*")):
+            self.writer.attach(run, path)
 
     def set_status(self, copy: _Copy, status: str, stamp: int) -> None:
         self.writer.set_status(copy.run, status, stamp)
@@ -141,15 +150,23 @@ class MlflowRuns:
 
     def tag_standings(self, results: Results) -> None:
         """Mark the front, the finalists and the winner, and unmark those that were."""
-        groups = results.front, results.finalists, results.finalists[:1]
-        numbers = {
-            name: {trial.number for trial in group} for name, group in zip(STANDINGS, groups, strict=True)
-        }
+        front = {trial.number for trial in results.front}
+        places = {trial.number: place for place, trial in enumerate(results.finalists, 1)}
         for number, copy in self.copies.items():
-            standings = frozenset(name for name in STANDINGS if number in numbers[name])
+            marks = {
+                "front": number in front,
+                "finalist": number in places,
+                "winner": places.get(number) == 1,
+            }
+            standings = {
+                name: str(holds).lower() for name, holds in marks.items() if holds or name in copy.standings
+            }
+            if number in places or "rank" in copy.standings:
+                standings["rank"] = (
+                    f"{places[number]:{len(str(len(places)))}}" if number in places else UNRANKED
+                )
             if standings != copy.standings and not copy.deleted:
-                changes = {name: str(name in standings).lower() for name in standings ^ copy.standings}
-                self.writer.log(copy.run, as_tags(changes))
+                self.writer.log(copy.run, as_tags(standings))
                 copy.standings = standings
 
     def close(self) -> None:

@@ -1,26 +1,39 @@
 """Finding MLflow's store: the user's server, or a database in the working folder that survives a move."""
 
+import hashlib
+import platform
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Experiment
+from mlflow.entities import Experiment, Run, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from aesweep.environment import default_variables, quiet_loggers
 from aesweep.errors import ConfigError
 from aesweep.files import atomic
+from aesweep.store.records import Sweep
 from aesweep.store.storage import Storage
 from aesweep.tracking import VARIABLES
 from aesweep.tracking import mlflow_internals as internals
 from aesweep.tracking.addresses import check_address, without_credentials
 from aesweep.tracking.optuna_study import sqlite_url
 
-HOME_TAG = "aesweep.artifact_root"
+HOME_TAG, ORIGIN_TAG, SWEEP_TAG = "aesweep.artifact_root", "aesweep.origin", "aesweep.sweep_id"
+HOST, USUAL_PORT = "127.0.0.1", 5000
+
+
+def page_of(experiment: Experiment, storage: Storage, port: int = USUAL_PORT) -> str:
+    """On the tracking server, without credentials, or else where `aesweep ui` serves it."""
+    parts, server = urlsplit(storage.tracking_uri), f"http://{HOST}:{port}"
+    if parts.scheme in ("http", "https"):
+        server = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    return f"{server}/#/experiments/{experiment.experiment_id}"
 
 
 @contextmanager
@@ -78,11 +91,60 @@ def _require_schema(uri: str) -> None:
         )
 
 
-def open_experiment(client: MlflowClient, name: str, storage: Storage) -> Experiment:
-    """The sweep's experiment, created or taken out of the bin as needed."""
-    experiment = client.get_experiment_by_name(name)
+def runs_of(client: MlflowClient, experiment: Experiment, sweep: Sweep) -> Iterator[Run]:
+    own, token = f"tags.`{SWEEP_TAG}` = '{sweep.id}'", None
+    while True:
+        yield from (
+            page := client.search_runs([experiment.experiment_id], own, ViewType.ALL, 200, page_token=token)
+        )
+        if not (token := page.token):
+            return
+
+
+def _second_name(sweep: Sweep) -> str:
+    return f"{sweep.name} ({sweep.id[:6]})"
+
+
+def _has_runs(client: MlflowClient, experiment: Experiment, condition: str) -> bool:
+    return bool(
+        client.search_runs([experiment.experiment_id], f"tags.`{SWEEP_TAG}` {condition}", ViewType.ALL, 1)
+    )
+
+
+def find_experiment(client: MlflowClient, sweep: Sweep) -> Experiment | None:
+    """The one that holds the sweep's runs."""
+    named = map(client.get_experiment_by_name, (sweep.name, _second_name(sweep)))
+    return next((each for each in named if each and _has_runs(client, each, f"= '{sweep.id}'")), None)
+
+
+def retire(client: MlflowClient, experiment: Experiment, why: str) -> None:
+    """Free its name."""
+    if experiment.lifecycle_stage != "active":
+        client.restore_experiment(experiment.experiment_id)
+    client.rename_experiment(
+        experiment.experiment_id, f"{experiment.name} ({why} {experiment.experiment_id})"
+    )
+
+
+def open_experiment(client: MlflowClient, sweep: Sweep, storage: Storage) -> Experiment:
+    """The sweep's own, created or taken out of the bin as needed. It never shares one with another sweep.
+
+    An earlier sweep of this name and working folder gives its name up. Someone else's keeps it.
+    """
+    origin = hashlib.sha256(f"{platform.node()}:{storage.root}".encode()).hexdigest()[:16]
+    name, experiment = sweep.name, find_experiment(client, sweep) or client.get_experiment_by_name(sweep.name)
+    if (
+        experiment
+        and not _has_runs(client, experiment, f"= '{sweep.id}'")
+        and _has_runs(client, experiment, "!= ''")
+    ):
+        if not storage.tracking_uri or experiment.tags.get(ORIGIN_TAG) == origin:
+            retire(client, experiment, "replaced")
+        else:
+            name = _second_name(sweep)
+        experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        tags = {"mlflow.experimentKind": "custom_model_development"}
+        tags = {"mlflow.experimentKind": "custom_model_development", ORIGIN_TAG: origin}
         location = None if storage.tracking_uri else f"{artifact_root(storage)}/{uuid.uuid4().hex[:8]}"
         tags |= {HOME_TAG: artifact_root(storage)} if location else {}
         return client.get_experiment(client.create_experiment(name, location, tags))

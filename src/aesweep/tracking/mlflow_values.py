@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mlflow.entities import Metric, Param, RunTag
 
-from aesweep.metrics import Scores
+from aesweep.metrics import Scores, is_metric
 from aesweep.store.records import short
 
 LONGEST_VALUE, LONGEST_NAME = 5000, 240
@@ -28,5 +28,14 @@ def as_tags(values: Mapping[str, object]) -> list[RunTag]:
     return [RunTag(_key(key), _text(value)) for key, value in values.items()]
 
 
-def as_metrics(scores: Scores, stamp: int, step: int) -> list[Metric]:
-    return [Metric(key, value, stamp, step) for key, value in scores.items() if "/" in key]
+def metric_key(text: str) -> str:
+    """MLflow wants one that is a plain relative path."""
+    return "/".join(_key(part) if part.strip(".") else "_" for part in text.split("/"))[:LONGEST_NAME]
+
+
+def as_metrics(scores: Scores, stamp: int, step: int, model_id: str | None = None) -> list[Metric]:
+    return [
+        Metric(metric_key(key), value, stamp, step, model_id)
+        for key, value in scores.items()
+        if is_metric(key)
+    ]

@@ -49,6 +49,7 @@ class Writer:
             self.client.set_terminated(run.run_id, status, stamp)
 
     def attach(self, run: RunInfo, path: Path) -> None:
+        """A file, or a folder."""
         self.client.log_artifact(run.run_id, str(path))
 
     def attach_text(self, run: RunInfo, name: str, text: str) -> None:
@@ -100,7 +101,11 @@ class EmbeddedWriter(Writer):
         self._rows.set_status(run, status, None if status == "RUNNING" else stamp)
 
     def attach(self, run: RunInfo, path: Path) -> None:
-        get_artifact_repository(run.artifact_uri, self.client.tracking_uri).log_artifact(str(path))
+        artifacts = get_artifact_repository(run.artifact_uri, self.client.tracking_uri)
+        if path.is_dir():
+            artifacts.log_artifacts(str(path), path.name)
+        else:
+            artifacts.log_artifact(str(path))
 
     def flush(self) -> None:
         self._rows.write()

@@ -17,7 +17,7 @@ from aesweep.config.goal import Goal
 from aesweep.config.space import Choice, Dimension, Interval
 from aesweep.errors import AesweepError
 from aesweep.files import atomic
-from aesweep.metrics import Scores
+from aesweep.metrics import Scores, is_metric
 from aesweep.store.folder import SweepFolder
 from aesweep.store.records import Trial
 from aesweep.tracking.optuna_internals import add_curve, add_trials
@@ -82,6 +82,10 @@ class StoredStudy:
                 optuna.storages.RDBStorage(sqlite_url(partial)).engine.dispose()
         self.storage = optuna.storages.RDBStorage(url or sqlite_url(folder.study))
         goal = self.sweep.goal
+        for stale in optuna.get_all_study_summaries(self.storage, include_best_trial=False):
+            notes = stale.user_attrs
+            if notes.get("sweep_id") == self.sweep.id and notes.get("edition", 0) != self.sweep.edition:
+                optuna.delete_study(study_name=stale.study_name, storage=self.storage)  # Its space is fixed.
         study = optuna.create_study(
             storage=self.storage, study_name=folder.name, directions=directions(goal), load_if_exists=True
         )
@@ -90,6 +94,7 @@ class StoredStudy:
         if stored and study.user_attrs.get("sweep_id") != self.sweep.id:
             raise AesweepError(f"sweep.storage already holds another study named '{folder.name}'")
         study.set_user_attr("sweep_id", self.sweep.id)
+        study.set_user_attr("edition", self.sweep.edition)
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             study.set_metric_names(list(goal.objectives))
         self.count = len(stored)
@@ -104,10 +109,15 @@ class StoredStudy:
         if not (is_new or (trial.state != "RUNNING" and trial.number in self.running)):
             return
         scores = trial.scores if trial.state in ("COMPLETE", "PRUNED") else None
-        entry = frozen(trial, self.space, self.sweep.goal, TrialState[trial.state], scores)
-        entry.user_attrs = {"cause": trial.short_cause} if trial.cause else {}
-        if trial.state != "RUNNING":
-            key = next((key for key in self.sweep.goal.objectives if "/" in key), "val/mse")
+        if trial.apart:
+            entry = optuna.trial.create_trial(state=TrialState.PRUNED)
+        else:
+            entry = frozen(trial, self.space, self.sweep.goal, TrialState[trial.state], scores)
+        entry.user_attrs = {
+            key: text for key, text in (("cause", trial.short_cause), ("apart", trial.apart)) if text
+        }
+        if trial.state != "RUNNING" and not trial.apart:
+            key = next(filter(is_metric, self.sweep.goal.objectives), "val/mse")
             entry.intermediate_values = {
                 int(row["epoch"]): row[key] for row in self.ledger.curve(trial) if key in row
             }

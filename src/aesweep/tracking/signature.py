@@ -12,7 +12,7 @@ from aesweep.errors import DataError
 from aesweep.store.bundle import Bundle
 from aesweep.store.folder import SweepFolder
 from aesweep.tasks.choice import task_named
-from aesweep.tasks.registry import shipped
+from aesweep.tasks.registry import verbs_with
 
 _LOOKED_AT = 256
 _FLOAT = np.dtype(np.float32)
@@ -21,9 +21,7 @@ _FLOAT = np.dtype(np.float32)
 def signature(bundle: Bundle, folder: SweepFolder) -> ModelSignature:
     """The outputs are those of the default `output`."""
     task = task_named(bundle.card.task, bundle.code)
-    gives = {verb.name: verb for each in (*shipped().values(), task) for verb in each.verbs}[
-        task.served[0]
-    ].gives
+    gives = verbs_with(task)[task.served[0]].gives
     inputs = _inputs(bundle, folder)
     if isinstance(gives, str):
         outputs = inputs if gives == "samples" else [TensorSpec(_FLOAT, (-1,))]

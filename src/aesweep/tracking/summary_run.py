@@ -9,11 +9,13 @@ from mlflow.exceptions import MlflowException
 from aesweep.analysis.verdict import Verdict
 from aesweep.data.kinds import kinds
 from aesweep.inference.packaging import Packaging
+from aesweep.metrics import is_metric
 from aesweep.report.page import PAPER
+from aesweep.spec import is_number
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_runs import MlflowRuns
-from aesweep.tracking.mlflow_values import as_metrics, as_tags
+from aesweep.tracking.mlflow_runs import SEARCHED, MlflowRuns
+from aesweep.tracking.mlflow_values import as_metrics, as_tags, metric_key
 from aesweep.tracking.ui import VIEW_TAG
 from aesweep.tracking.winner_model import log_winner
 from aesweep.typesetting import markdown_text
@@ -30,9 +32,12 @@ def _description(verdict: Verdict) -> str:
 
 def _view(results: Results) -> str:
     """Left to itself, the runs' table shows no metric."""
-    metrics = [key for key in dict.fromkeys([*results.goal.keys, "val/mse"]) if "/" in key]
-    columns = [*(f"metrics.`{key}`" for key in metrics), "tags.`state`", "tags.`winner`", "tags.`front`"]
-    return json.dumps({"selectedColumns": columns})
+    columns = ["tags.`rank`", "tags.`state`"]
+    for key, dimension in results.sweep.dimensions.items():
+        numeric = all(map(is_number, dimension.samples()))
+        columns.append(f"metrics.`{metric_key(SEARCHED + key)}`" if numeric else f"params.`{key}`")
+    columns += [f"metrics.`{metric_key(key)}`" for key in filter(is_metric, results.goal.keys)]
+    return json.dumps({"selectedColumns": columns, "orderByKey": "tags.`rank`", "orderByAsc": True})
 
 
 def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Callable[[str], None]) -> None:
@@ -44,7 +49,9 @@ def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Calla
     if run.deleted:
         client.restore_run(run.id)
     baselines = {f"baseline/{k}": v for k, v in results.baselines(winner.scores).items()}
-    scores = {f"winner/{k}": v for k, v in (winner.confirmed_scores | winner.test_scores).items() if "/" in k}
+    scores = {
+        f"winner/{k}": v for k, v in (winner.confirmed_scores | winner.test_scores).items() if is_metric(k)
+    }
     tags = {f"winner.{key}": value for key, value in winner.point.items()}
     tags |= {
         "state": "SUMMARY",
@@ -56,6 +63,8 @@ def publish(runs: MlflowRuns, results: Results, upload_ratings: bool, say: Calla
     runs.log_config(run.run, results.folder.ledger.config(winner.number))
     runs.log_ending(run.run, winner)
     client.log_artifact(run.id, str(results.folder.table))
+    for path in results.folder.path.glob("winner.ckpt"):
+        client.log_artifact(runs.copies[winner.number].id, str(path))
     if (bundle := Packaging(results).stored()) is None:
         return
     kind = kinds()[results.data.description.kind]

@@ -4,7 +4,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
 from aesweep.store.storage import Storage
 from aesweep.tracking.mlflow_store import library_settings, tracking_uri
-from aesweep.tracking.mlflow_values import as_metrics
+from aesweep.tracking.mlflow_values import as_metrics, as_params
 from aesweep.tracking.signature import signature
 
 NAME, BUNDLE, TAG = "winner", "bundle", "aesweep.weights"
@@ -56,8 +56,10 @@ def log_winner(client: MlflowClient, run_id: str, results: Results, bundle: Bund
     if logged := _logged(client, run_id, bundle):
         return logged
     experiment, tags = client.get_run(run_id).info.experiment_id, {TAG: bundle.version}
+    trial, stamp = results.trials[bundle.card.trials[0]], int(time.time() * 1000)
+    settings = {each.key: each.value for each in as_params({"model": trial.family} | trial.point)}
     logged = client.create_logged_model(
-        experiment, NAME, run_id, tags | {"trial": str(bundle.card.trials[0])}
+        experiment, NAME, run_id, tags | {"trial": str(trial.number)}, settings
     )
     # MLflow warns of the missing input example, which would put a row of the user's data in the model.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -75,7 +77,11 @@ def log_winner(client: MlflowClient, run_id: str, results: Results, bundle: Bund
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, len(results.trials))])
     client.finalize_logged_model(logged.model_id, "READY")
     tested = {key: array.item() for key, array in bundle.arrays.items() if "/test/" in key}
-    client.log_batch(run_id, as_metrics(tested, int(time.time() * 1000), len(results.trials)))
+    scores = tested or trial.replicates[0].scores | trial.replicates[0].test
+    client.log_batch(run_id, as_metrics(scores, stamp, len(results.trials), logged.model_id))
+    if own_run := results.folder.ledger.run_ids().get(trial.number):
+        with suppress(MlflowException):  # The user has deleted that run.
+            client.log_outputs(own_run, [LoggedModelOutput(logged.model_id, trial.replicates[0].epoch)])
     client.set_tag(run_id, "winner.model_uri", logged.model_uri)
     return logged
 

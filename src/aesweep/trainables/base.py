@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from aesweep.data.dataset import Array, Arrays
 from aesweep.jobs import JobContext
@@ -38,7 +38,10 @@ class Outcome:
     checkpoint: Checkpoint | None = None
     picture: Array | None = None
     cause: str = ""
-    """Why it diverged."""
+    """Why it diverged, or why a user's own code failed."""
+    learnt: dict[str, Any] = field(default_factory=dict)
+    """What a user's own code showed that its config did not: its `epochs`, that it is `scored_every` so many,
+    and the `monitors` that it returns."""
 
 
 @dataclass(frozen=True)

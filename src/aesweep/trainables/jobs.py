@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from aesweep.data.dataset import Arrays
 from aesweep.jobs import Job, JobContext
@@ -32,6 +33,10 @@ class Segment(Job[list[Outcome]]):
     def ranks(self) -> int:
         return self.specs[0].trainer.devices
 
+    @property
+    def forks(self) -> bool:
+        return self.specs[0].own is not None
+
     def run(self, context: JobContext) -> list[Outcome]:
         trainable = _trainable(self.specs, self.data, context)
         if self.checkpoints:
@@ -51,6 +56,10 @@ class Check(Job[list[Footprint]]):
     """The objectives and constraints, which every model must be able to report."""
     memory: int | None = None
 
+    @property
+    def forks(self) -> bool:
+        return self.specs[0].own is not None
+
     def run(self, context: JobContext) -> list[Footprint]:
         return [
             _trainable([spec], self.data, context).check(self.required, self.memory) for spec in self.specs
@@ -66,3 +75,29 @@ class Test(Job[list[Scores]]):
 
     def run(self, context: JobContext) -> list[Scores]:
         return list(map(_trainable([self.spec], self.data, context).test, self.weights))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a user's script says of itself."""
+
+    config: dict[str, Any]
+    """By dotted key, and unresolved, so that it holds no secret."""
+    sweeper: dict[str, Any]
+    folder: str
+    """Its `hydra.sweep.dir`."""
+    digests: dict[str, str]
+    custom_space: dict[str, str]
+    conditions: dict[str, dict[str, list[Any]]]
+    """The keys of its `custom_search_space` as Hydra's expressions, and where each applies."""
+
+
+@dataclass(frozen=True)
+class Probe(Job[Facts]):
+    """Import a script and compose its config. `data` is the working folder."""
+
+    config: dict[str, Any]
+    sweeper: dict[str, Any]
+    """Overrides of `hydra.sweeper`."""
+
+    runner = "aesweep.trainables.lightning.probe.probe"

@@ -14,7 +14,6 @@ from aesweep.errors import AesweepError
 from aesweep.jobs import Job
 from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, WorkerLost
-from aesweep.launchers.gpus import Gpus
 from aesweep.launchers.group import WorkerGroup
 
 
@@ -38,7 +37,7 @@ class Worker:
     def prepare(self, code: str) -> None:
         """Load PyTorch in a process that can import the user's modules from the folder `code`."""
         sys.path.append(code)
-        if len(found := self._group.run(Gpus(Path()), None, lambda: 1)) < self._gpus:
+        if len(found := self._group.gpus()) < self._gpus:
             raise AesweepError(f"Ray gave this worker {self._gpus:g} GPUs, and PyTorch sees {len(found)}.")
 
     def run(self, job: Job[Any], data: str) -> tuple[Any, Exception | None]:

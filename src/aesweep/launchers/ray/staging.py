@@ -41,6 +41,8 @@ class Node:
 
     def data(self, folder: Path) -> str:
         """Where the node has this data set. A folder is named by its contents, so a namesake will do."""
+        if folder == Path():  # The job reads its own.
+            return str(folder)
         with self._lock:
             if folder not in self._copies and self._get(self.cache.has.remote(str(folder / "dataset.json"))):
                 self._copies[folder] = str(folder)

@@ -10,7 +10,6 @@ from pathlib import Path
 from aesweep.errors import AesweepError
 from aesweep.launchers import process
 from aesweep.launchers.base import JobFailed, WorkerLost
-from aesweep.launchers.gpus import Gpus
 from aesweep.launchers.group import WorkerGroup
 from aesweep.launchers.slurm.mailbox import Mailbox
 
@@ -33,9 +32,7 @@ def serve(root: str, folder: str, gpus: int, threads: int, hang_timeout: float, 
     mailbox, name = Mailbox(Path(folder)), _job_id()
     process.warm_up()
     with contextlib.closing(WorkerGroup(hang_timeout, sees_gpus=bool(gpus))) as group:
-        found = group.run(
-            Gpus(mailbox.folder), None, lambda: 1
-        )  # No job is claimed until PyTorch has loaded.
+        found = group.gpus()  # No job is claimed until PyTorch has loaded.
         if len(found) < gpus:
             sys.exit(f"This job was given {gpus} GPUs, and PyTorch sees {len(found)}.")
         with contextlib.suppress(FileNotFoundError):  # The coordinator has finished, and removed the mailbox.

@@ -4,6 +4,7 @@ from aesweep.metrics import Metric
 from aesweep.tasks.base import ROWS, Option, Task, Verb
 
 _COMMAND, _SECTION = "score {} INPUT -o scores.csv", f"{__name__}.section.section"
+_JUDGED = ("test/auroc", "test/average_precision")
 _LABELLED = f"{__name__}.measures.why_unlabelled"
 
 TASKS = [
@@ -16,7 +17,7 @@ TASKS = [
                 maximize=True,
                 denoising=True,
                 detects=True,
-                meaning="how well the score tells real rows from shuffled ones (AUROC)",
+                meaning="how well the score tells real rows from shuffled ones, from 0.5 to 1",
             ),
             **{
                 name: Metric(f"{__name__}.measures.{name}", maximize=True, standard=True, condition=_LABELLED)
@@ -34,8 +35,16 @@ TASKS = [
                 remark=f"{__name__}.verbs.remark",
                 gives={"score": "float", "flag": "integer", "cause_1": "string"},
             ),
+            Verb(
+                "calibrate",
+                f"{__name__}.threshold.calibrate",
+                "set the false-alarm rate",
+                output=None,
+                is_command=False,
+            ),
         ),
         attributes={"threshold": f"{__name__}.verbs.threshold"},
+        restates=_JUDGED,
         section=_SECTION,
         sweep_file="anomaly",
         claims=lambda results: results.data.description.tests_anomalies,
@@ -51,6 +60,7 @@ TASKS = [
         section=_SECTION,
         sweep_file="anomaly",
         pool=f"{__name__}.pool.other_noise_factors",
+        restates=_JUDGED,
         claims=lambda results: results.goal.objectives[0] == "val/separation",
         priority=4,
     ),

@@ -76,7 +76,7 @@ class Detector:
         variances, axes = torch.linalg.eigh(even.double().T @ even.double() / len(even))
         # The symmetric root, under which a whitened residual still belongs to its own column.
         root = (axes * (variances * (1 - SHRINKAGE) + SHRINKAGE).rsqrt()) @ axes.T
-        return cls(members, mean, scale[:, None] * root.float())
+        return cls(members, mean, scale[:, None] * root.to(scale.dtype))
 
     def error_shares(self, inputs: Tensor, missing: Tensor) -> Tensor:
         """[B, F], whose sum over F is the score."""

@@ -1,45 +1,58 @@
 """The report's account of the detector."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from aesweep.charts import COLOURS, FAINT, INK, Axis, Chart, Layer, Lines, Panel, is_wide
-from aesweep.store.bundle import Bundle
-from aesweep.store.results import Results
-from aesweep.tasks.section import Section
+from aesweep.charts import COLOURS, FAINT, Chart, axis, line, panel
+from aesweep.data.dataset import Arrays
+
+if TYPE_CHECKING:  # A served model has no sweep, nor the libraries that read one.
+    from aesweep.store.bundle import Bundle
+    from aesweep.store.results import Results
+    from aesweep.tasks.section import Section
+
+GROUPS = {
+    "val_scores": ("Rows that set the threshold", FAINT),
+    "normal_scores": ("Normal test rows", COLOURS[1]),
+    "anomaly_scores": ("Anomalies", COLOURS[0]),
+}
+
+
+def promise(found: Arrays) -> str:
+    rate, rows = found["false_alarms"].item(), found["rows"].item() if "rows" in found else np.inf
+    doubt = f" That rate is extrapolated from {rows:,} rows, and so is rough." * (rows < 1 / rate - 1)
+    return (
+        f"Scores above {found['threshold'].item():.4g} are flagged, as about {100 * rate:.3g}% of "
+        f"normal rows will be.{doubt}"
+    )
 
 
 def section(results: Results, bundle: Bundle) -> Section:
+    from aesweep.tasks.section import Section
+
     found = bundle.group("detector")
-    *others, last = map(str, bundle.card.trials)
-    sentences = [
-        f"The detector averages trials {', '.join(others)} and {last}."
-        if others
-        else f"The detector is trial {last}.",
-        f"Scores above {found['threshold'][0]:.4g} are flagged, as about {found['false_alarms'][0]:.1%} of "
-        "normal rows will be.",
-    ]
+    sentences = [promise(found)]
+    if "counts" in found:
+        (caught, anomalies), (flagged, normal) = found["counts"].tolist()
+        sentences.append(
+            f"On the test split that catches {caught:,} of {anomalies:,} anomalies, and flags {flagged:,} of "
+            f"{normal:,} normal rows."
+        )
     if "roc" in found:
         sentences.append(
-            f"On the test split it has AUROC {found['test/auroc'][0]:.4f} and average precision "
+            f"Over all thresholds it has AUROC {found['test/auroc'][0]:.4f} and average precision "
             f"{found['test/average_precision'][0]:.4f}."
         )
-    groups = {
-        "val_scores": "Validation rows",
-        "normal_scores": "Normal test rows",
-        "anomaly_scores": "Anomalies",
-    }
-    layers: list[Layer] = [
-        Lines([(found[key], np.linspace(100, 0, len(found[key])))], label, colour, 1.8)
-        for (key, label), colour in zip(groups.items(), (FAINT, COLOURS[1], COLOURS[0]), strict=True)
-        if key in found
-    ]
-    layers.append(Lines([(found["threshold"].repeat(2), [0, 100])], "Threshold", INK, dashed=True))
-    scores = [float(score) for key in groups for score in found.get(key, ())]
-    panels = [Panel(Axis("anomaly score", is_wide(scores)), Axis("rows above it, %"), layers)]
+    sentences.append("To catch more, or to be disturbed less, set another rate with aesweep calibrate.")
+    shown = {key: style for key, style in GROUPS.items() if key in found}
+    layers = [line(found[key], np.linspace(100, 0, len(found[key])), *shown[key]) for key in shown]
+    layers.append(line(found["threshold"].repeat(2), [0, 100], "Threshold", dashed=True))
+    scores = np.concatenate([found[key] for key in shown]).tolist()
+    panels = [panel(axis("anomaly score", scores), axis("rows above it, %"), layers)]
     caption = "The share of rows that each threshold would flag."
     if "roc" in found:
-        roc = Lines([(found["roc"][0], found["roc"][1])], colour=INK)
-        curves = [Lines([([0, 1], [0, 1])], colour=FAINT, dashed=True), roc]
-        panels.append(Panel(Axis("false alarm rate"), Axis("share of anomalies caught"), curves))
-        caption += " On the right, the ROC curve."
-    return Section("Anomalies", sentences, Chart(panels, caption, 2, width=7.6, height=2.4))
+        curves = [line([0, 1], [0, 1], colour=FAINT, dashed=True), line(*found["roc"])]
+        panels.append(panel(axis("false alarm rate"), axis("share of anomalies caught"), curves))
+        caption += " Beside it, the ROC curve."
+    return Section("Anomalies", sentences, Chart(panels, caption, 2))

@@ -11,6 +11,7 @@ from aesweep.data.codec import Codec, Raw
 from aesweep.data.dataset import Array
 from aesweep.errors import ConfigError
 from aesweep.tasks.anomalies.scorer import Scorer
+from aesweep.tasks.anomalies.section import promise
 from aesweep.tasks.outputs import Target, join, with_ids, write_rows
 from aesweep.tasks.trained import Trained
 
@@ -44,10 +45,7 @@ def score(
 
 
 def remark(trained: Trained, result: None) -> None:
-    rate = trained.extra("detector")["false_alarms"].item()
-    print(
-        f"Scores above {threshold(trained):.4g} are flagged, as about {rate:.1%} of normal samples will be."
-    )
+    print(promise(trained.extra("detector")))
 
 
 def _table(errors: Array, codec: Codec, threshold: float, parts: bool) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aesweep.charts import COLOURS, Chart, Dots, Layer, Lines, spanned
+from aesweep.charts import COLOURS, Chart, axis, dots, line, panel
 from aesweep.store.bundle import Bundle
 from aesweep.store.results import Results
 from aesweep.tasks.section import Section
@@ -23,12 +23,11 @@ def section(results: Results, bundle: Bundle) -> Section:
         "Decompressing needs the model too, which takes "
         f"{sum(a.nbytes for a in bundle.arrays.values()) / 1e6:.2g} MB.",
     ]
-    layers: list[Layer] = [
-        Lines([(sizes, quality)], colour=COLOURS[0]),
-        Dots(sizes, quality, colour=COLOURS[0], size=30),
-    ]
+    layers = [line(sizes, quality, colour=COLOURS[0]), dots(sizes, quality, colour=COLOURS[0], size=60)]
     caption = "The winner's measured size and quality, for each setting of --coarseness in the table."
-    chart = Chart([spanned(layers, "bytes per sample", label)], caption, width=7.6, height=2.2)
+    chart = Chart(
+        [panel(axis("bytes per sample", sizes.tolist()), axis(label, quality.tolist()), layers)], caption
+    )
     rows = [
         [f"{value:.4g}" for value in row] for row in zip(rates["coarseness"], sizes, quality, strict=True)
     ]

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aesweep.analysis.cube import Cube
 from aesweep.config.goal import Goal
 from aesweep.data.dataset import Array
 from aesweep.metrics import CODE_SIZE, Scores
-from aesweep.search.cube import Cube
 from aesweep.store.records import Trial
 
 PERSISTENCE, RIDGE = 0.7, 0.5

@@ -1,0 +1,3 @@
+mlflow:
+  _target_: lightning.pytorch.loggers.mlflow.MLFlowLogger
+  tracking_uri: file:logs/mlruns
