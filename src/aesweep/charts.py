@@ -38,6 +38,9 @@ class Chart:
     paper: bool = True
     """Whether it is saved as PNG and PDF too."""
 
+    zooms: bool = False
+    """Whether the page lets its panels be zoomed along x, all together."""
+
     @property
     def legend(self) -> dict[str, Spec]:
         layers = (layer for each in self.panels for layer in each["layer"])
@@ -67,7 +70,7 @@ def axis(title: str, values: Sequence[float] = (), log: bool | None = None) -> S
     scale: Spec = (
         {"type": "log", "nice": False} if (is_wide(values) if log is None else log) else {"zero": False}
     )
-    ticks: Spec = {"format": "~g", "tickCount": 5}
+    ticks: Spec = {"format": ".6~g", "tickCount": 5}
     if values and all(value == round(value) for value in values):
         ticks["tickMinStep"] = 1
     return {"type": "quantitative", "title": title, "scale": scale | {"padding": 8}, "axis": ticks}
@@ -86,7 +89,7 @@ def names(title: str, labels: Iterable[str], **style: object) -> Spec:
 def _cell(value: Any) -> object:
     if isinstance(value, str | int):
         return value
-    return (int(value) if value == int(value) else float(f"{value:.5g}")) if math.isfinite(value) else None
+    return (int(value) if value == int(value) else float(f"{value:.6g}")) if math.isfinite(value) else None
 
 
 def layer(mark: Spec, label: str = "", **columns: Iterable[Any]) -> Spec:

@@ -59,6 +59,8 @@ class ModelSpec(Section):
     """Whether each sample draws its own level of noise, about `noise_factor`."""
     linear_path: bool = False
     """Whether PCA lies beside the network, so that training starts from its solution."""
+    window: int | None = None
+    """For series, `data.window`."""
     network: Part = _part("networks.dense.Dense")  # noqa: RUF009
     bottleneck: Part = _part("bottlenecks.Bottleneck")  # noqa: RUF009
     corruption: Part = _part("corruptions.Gaussian")  # noqa: RUF009
@@ -69,6 +71,7 @@ class ModelSpec(Section):
     def __post_init__(self) -> None:
         self._require("code_size", "hidden", low=1, high=1_000_000)
         self._require("l1_weight", "noise_factor", low=0)
+        self._require("window", low=1, high=4096)
 
     def units(self, features: int) -> int:
         """The number of code units for an input of `features` values."""

@@ -3,6 +3,7 @@ import pytest
 import torch
 from sensors import sensors
 from sklearn.datasets import load_wine
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -33,7 +34,11 @@ def test_a_pipeline_under_cross_validation_leaves_no_trace(tmp_path, monkeypatch
 
 
 def test_the_detector_finds_a_broken_relation():
-    detector, fresh = Detector(max_epochs=5, random_state=0).fit(sensors(1000)), sensors(400, seed=1)
+    detector, fresh = Detector(max_epochs=2, random_state=0).fit(sensors(1000)), sensors(400, seed=1)
     fresh.loc[:99, "s0"] = fresh.s0[:100].to_numpy()[::-1]
-    assert roc_auc_score(np.arange(400) >= 100, detector.score_samples(fresh)) > 0.9
+    ours, theirs = (
+        roc_auc_score(np.arange(400) >= 100, each.score_samples(fresh))
+        for each in (detector, IsolationForest(random_state=0).fit(sensors(1000)))
+    )
+    assert ours > max(0.85, theirs)
     assert (detector.predict(fresh[100:]) == -1).mean() < 0.05

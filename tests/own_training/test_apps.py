@@ -39,7 +39,7 @@ def main(cfg):
         case "hang": time.sleep(1000)
         case "crash": os.kill(os.getpid(), 11)
         case "kill": os.kill(os.getpid(), 9)
-        case "nan": return float("nan")
+        case "diverge": return float("nan")
         case "nothing": return None
     return [(cfg.x - 0.3) ** 2, cfg.x] if cfg.pair else (cfg.x - 0.3) ** 2
 
@@ -127,7 +127,7 @@ def test_each_fault_costs_its_own_trial_and_leaves_its_traceback(plain, runs, mo
         "hang": "no progress for 1 s",
         "crash": "SIGSEGV",
         "kill": "SIGKILL",
-        "nan": "returned nan",
+        "diverge": "returned nan",
         "nothing": "returned None",
     }
     done = aesweep.sweep(
@@ -137,7 +137,7 @@ def test_each_fault_costs_its_own_trial_and_leaves_its_traceback(plain, runs, mo
     assert first.scores["objective"] == second.scores["objective"] == pytest.approx(0.09)
     for trial, (fault, words) in zip(failed, causes.items(), strict=True):
         assert trial.state == "FAIL" and words in trial.short_cause, trial.cause
-        assert "plain.py" in trial.cause or fault in ("kill", "nan", "nothing")
+        assert "plain.py" in trial.cause or fault in ("kill", "diverge", "nothing")
     run_id = runs("odd")[0].info.run_id
     assert "failure.txt" in [each.path for each in runs.client.list_artifacts(run_id)]
     assert b"s3cret" not in Path("outputs/odd/sweep.db").read_bytes()

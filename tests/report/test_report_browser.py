@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import numpy as np
 import pytest
@@ -100,7 +100,7 @@ def test_from_the_printed_link_to_the_report_inside_mlflow(sweep, page, workdir,
         for each in results.trials:
             expect(page.get_by_role("link", name=f"#{each.number} {each.settings}")).to_be_visible()
         expect(page.get_by_text(str(results.winner.scores["val/mse"])[:7]).first).to_be_visible()
-        expect(page.get_by_role("columnheader", name="searched/model.code_size")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="code_size", exact=True).first).to_be_visible()
         top = min(
             page.get_by_role("link", name=re.compile("^#")).all(), key=lambda link: link.bounding_box()["y"]
         )
@@ -114,7 +114,8 @@ def test_from_the_printed_link_to_the_report_inside_mlflow(sweep, page, workdir,
 
         page.goto(link)
         page.get_by_role("link", name=f"#{results.winner.number} ").click()
-        page.get_by_role("link", name="winner").first.click()
+        page.goto(urljoin(link, page.get_by_role("link", name="winner").first.get_attribute("href")))
+        expect(page).to_have_url(re.compile("/models/m-"))
         expect(page.get_by_text("val/mse").first).to_be_visible()
         page.goto(link)
         page.get_by_role("link", name="summary").click()

@@ -18,6 +18,7 @@ from aesweep.api.retrain import again
 from aesweep.config import locations
 from aesweep.config.planning import make_plan
 from aesweep.config.request import APP, OVERRIDES, Request
+from aesweep.data.kinds import kinds
 from aesweep.errors import AesweepError, ConfigError, suggest
 from aesweep.files import atomic
 from aesweep.given import as_part
@@ -206,8 +207,8 @@ class Workspace:
                     f"A {type(argument).__name__} is not a sweep file or an override. Pass data=..."
                 )
         given = self._data_settings(data, labels)
-        if "data.path" in given and request.settings.get("data") == "ratings":
-            del given["data"]  # Ratings look like any other table.
+        if "data.path" in given and request.settings.get("data") in kinds().keys() - {"table", "images"}:
+            del given["data"]  # Files of the other kinds look like these two.
         request.add_mapping(given | settings)
         return request
 

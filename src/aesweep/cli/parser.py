@@ -159,5 +159,8 @@ def add_verb(command: argparse.ArgumentParser, verb: Verb) -> None:
             command.add_argument(*flags, required=True, help=option.help)
         else:
             command.add_argument(
-                *flags, type=type(default), default=default, help=f"{option.help} (default: {default})"
+                *flags,
+                type=type(default),
+                default=default,
+                help=option.help + f" (default: {default})" * (default != ""),
             )

@@ -69,7 +69,11 @@ class AutoencoderPlan(Plan):
         kept = {
             k: list(v) if isinstance(v, tuple) else v for k, v in flat.items() if not _MAY_CHANGE.match(k)
         }
-        return kept | {"model": kept.pop("model.family"), "sweep.seeds": config["sweep"]["seeds"]}
+        return (
+            kept
+            | {"data.window": spec.model.window}
+            | {"model": kept.pop("model.family"), "sweep.seeds": config["sweep"]["seeds"]}
+        )
 
     def _undecided(self, point: Point) -> set[str]:
         config = self._compose(point)

@@ -52,7 +52,7 @@ def validate[T](kind: type[T], values: object, key: str) -> T:
     raise ConfigError(f"{name}={error['input']!r} is not allowed: {error['msg'].lower()}.{hint}")
 
 
-_BESIDE = {"data": ["data.batch_size"]}
+_BESIDE = {"data": ["data.batch_size", "data.window"]}
 """Keys of a section that another spec reads."""
 
 
@@ -96,7 +96,11 @@ def trial_spec(config: Config, further: Catalog | None = None) -> TrialSpec:
 
 def data_source(config: Config) -> Source:
     """The source that `data` describes. Any other class is taken for a LightningDataModule."""
-    part = {key: value for key, value in revealed(config, "data").items() if key != "batch_size"}
+    part = {
+        key: value for key, value in revealed(config, "data").items() if f"data.{key}" not in _BESIDE["data"]
+    }
+    if "window" in config["data"] and config["model"].get("window") is None and TARGET not in config["model"]:
+        part["window"] = config["data"]["window"]  # Refused below, unless it is a DataModule's own.
     kind = locate(part)
     if isinstance(kind, type) and issubclass(kind, Source):
         return validate(kind, arguments(part), "data")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aesweep.data.dataset import Array, Description
+from aesweep.data.dataset import Array, Arrays, Description
 from aesweep.data.kinds import kinds
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Piece:
 
 
 class Codec(ABC):
-    """Built from a data set's stored description alone, so it needs neither the data nor the cache."""
+    """Built from a data set's stored description and arrays, so it needs neither the data nor the cache."""
 
     shape: tuple[int, ...]
     """One sample's, whose product is F."""
@@ -48,7 +48,7 @@ class Codec(ABC):
     """[F], each feature's index in `parts`."""
 
     @abstractmethod
-    def __init__(self, description: Description) -> None: ...
+    def __init__(self, description: Description, arrays: Arrays) -> None: ...
 
     @abstractmethod
     def schema(self, rows: Array) -> Schema:
@@ -82,6 +82,6 @@ class Codec(ABC):
         return sums
 
 
-def codec_for(description: Description) -> Codec:
+def codec_for(description: Description, arrays: Arrays | None = None) -> Codec:
     kind: type[Codec] = resolve_name(kinds()[description.kind].codec)
-    return kind(description)
+    return kind(description, arrays or {})

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -47,6 +47,12 @@ class Description:
     fixed_sums: tuple[tuple[int, int, int], ...] = ()
     """Features from a start to a stop, and what they add up to in every training row. Another sum is a
     constant that has changed, or a category that training never saw."""
+
+    def with_window(self, rows: int | None) -> Description:
+        """A series is stored as windows of one row, and each trial reads as many as it wants."""
+        if rows and len(self.shape) != 2:
+            raise DataError(f"A window needs data=series, and {self.name} is not.")
+        return replace(self, shape=(rows, self.shape[1])) if rows else self
 
     @property
     def tests_anomalies(self) -> bool:
@@ -116,11 +122,12 @@ def _open(folder: Path, name: SplitName, description: Description) -> Split:
 
 
 class Dataset:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, window: int | None = None) -> None:
+        self.folder, self.window = folder, window
         stored = json.loads((folder / "dataset.json").read_bytes())
         fields = stored["description"].items()
         self.description = Description(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields})  # type: ignore[arg-type]
+        self.description = self.description.with_window(window)
         self.kind = kinds()[self.description.kind]
         self.domain = Domain(self.description.shape, stored["low"], stored["high"])
         self.with_gaps: list[SplitName] = stored.get("with_gaps", list(SPLITS) * stored.get("has_missing", 0))
@@ -136,8 +143,7 @@ class Dataset:
     @cached_property
     def mean(self) -> Array:
         """The training split's mean row."""
-        mean: Array = np.load(self.folder / "mean.npy")
-        return mean
+        return np.asarray(np.tile(np.load(self.folder / "mean.npy"), self.window or 1))
 
 
 def fit_imputer(train: Split, domain: Domain) -> Imputer:

@@ -38,6 +38,8 @@ def keep(data: Any, labels: Any, folder: Path) -> dict[str, Any]:
 
 def _save_frame(frame: Any, labels: Any, path: Path) -> tuple[str, dict[str, Any]]:
     frame = frame.to_frame() if frame.ndim == 1 else frame
+    if frame.index.dtype.kind == "M" and (name := frame.index.name or "time") not in frame:
+        frame = frame.reset_index(names=name)
     names, settings = FrameTable(frame).names, {"data": "table"}
     columns = [from_series(series) for _, series in frame.items()]
     if labels is not None:

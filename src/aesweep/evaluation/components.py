@@ -21,13 +21,13 @@ def principal_components(dataset: Dataset, count: int) -> Components:
     """At most `count`. A worker keeps them from one segment to the next."""
     features = dataset.domain.features
     fitted = features if features <= EXACT_FEATURES else max(LEAST_SKETCHED, 1 << (count - 1).bit_length())
-    found = _fit(dataset.folder, dataset.fingerprint, fitted)
+    found = _fit(dataset.folder, dataset.window, dataset.fingerprint, fitted)
     return Components(found.axes[:, :count], found.spreads[:count])
 
 
 @lru_cache(maxsize=4)
-def _fit(folder: Path, fingerprint: str, count: int) -> Components:
-    dataset = Dataset(folder)
+def _fit(folder: Path, window: int | None, fingerprint: str, count: int) -> Components:
+    dataset = Dataset(folder, window)
     loader, mean, features = (
         SplitLoader(dataset, "train"),
         torch.tensor(dataset.mean),

@@ -16,6 +16,8 @@ from aesweep.environment import quiet_loggers
 from aesweep.errors import AesweepError, require
 from aesweep.files import atomic
 from aesweep.tasks.anomalies.scorer import Scorer
+from aesweep.tasks.choice import function_named
+from aesweep.tasks.graph import Graph
 from aesweep.tasks.trained import Trained
 
 FORMAT = 1
@@ -42,27 +44,32 @@ class _Graph(nn.Module):
         return (rebuilt, scores, code.centre[0])[: len(self.names)]
 
 
-def export(trained: Trained, path: Path) -> None:
-    require("onnxscript", "Exporting to ONNX", "aesweep[onnx]")
+def of_samples(trained: Trained) -> Graph:
     kind = kinds()[trained.bundle.card.data.description.kind]
     if kind.graph is None:
         raise AesweepError(f"A model trained on {kind.name} cannot be written as ONNX. Export a folder.")
     units: CodecGraph = resolve_name(kind.graph)(trained.codec)
-    graph = _Graph(trained, units).eval()
-    notes = {
-        "format": FORMAT,
-        "model": trained.bundle.label,
-        "threshold": graph.scorer.threshold,
-        **units.notes,
-    }
+    module, example = _Graph(trained, units), torch.zeros(3, *units.shape, dtype=units.dtype)
+    return Graph(
+        module, {"input": example}, module.names, {"threshold": module.scorer.threshold, **units.notes}
+    )
+
+
+def export(trained: Trained, path: Path) -> None:
+    require("onnxscript", "Exporting to ONNX", "aesweep[onnx]")
+    graph: Graph = function_named(trained.task.graph, trained.bundle.code)(trained)
+    notes, samples = (
+        {"format": FORMAT, "model": trained.bundle.label, **graph.notes},
+        torch.export.Dim("samples"),
+    )
     try:
         with warnings.catch_warnings(action="ignore"), quiet_loggers("torch.onnx"):
             program = torch.onnx.export(
-                graph,
-                (torch.zeros(3, *units.shape, dtype=units.dtype),),
-                input_names=["input"],
-                output_names=graph.names,
-                dynamic_shapes=[{0: torch.export.Dim("samples")}],
+                graph.module.eval(),
+                tuple(graph.inputs.values()),
+                input_names=list(graph.inputs),
+                output_names=graph.outputs,
+                dynamic_shapes=[{0: samples} for _ in graph.inputs],
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

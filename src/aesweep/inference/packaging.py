@@ -11,7 +11,7 @@ from aesweep.errors import AesweepError
 from aesweep.jobs import JobContext
 from aesweep.spec import EvaluationSpec, ModelSpec, TrialSpec
 from aesweep.store.bundle import Bundle, Damaged
-from aesweep.store.cards import ModelCard
+from aesweep.store.cards import DataCard, ModelCard
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 from aesweep.tasks.choice import function_named, task_name, task_named
@@ -86,6 +86,8 @@ class Packaging:
             for n in numbers
         ]
         data, arrays = folder.data_card()
+        description = data.description.with_window(specs[0].window)
+        data = DataCard(description, replace(data.domain, shape=description.shape))
         bundle = Bundle(
             ModelCard(self.results.sweep.name, self.task_name, numbers, specs, data), code=self.code
         )

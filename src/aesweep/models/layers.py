@@ -55,6 +55,10 @@ class Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return affine(x, self.weight, self.bias)
 
+    def ending(self, x: Tensor, outputs: int) -> Tensor:
+        """Only so many of the last outputs."""
+        return affine(x, self.weight[..., -outputs:], self.bias[..., -outputs:])
+
 
 class Transposed(nn.Module):
     """The way back through a `Linear`, on its weights."""

@@ -105,7 +105,7 @@ class Report:
         """Starts every job that does not need the winner's bundle."""
         self.results, self.folder, self._submit = results, results.folder, submit
         self._charts, self._drawings = dict[str, Chart | None](), dict[str, Future[dict[str, bytes]]]()
-        inspections = None if task_of(results).delivers else Inspections(results, submit)
+        inspections = Inspections(results, submit) if task_of(results).shows_samples else None
         self._draw(SearchCharts(results).all())
         data = results.data.description if inspections else None
         found = inspections.wait() if inspections else []

@@ -74,6 +74,10 @@ class Task:
     """The verbs that a served model offers, the default first."""
     section: str | None = None
     """A function from the sweep's `Results` and the winner's `Bundle` to the report's `Section`."""
+    shows_samples: bool = True
+    """Whether the report has the finalists' reconstructions and codes."""
+    graph: str = "aesweep.inference.onnx_graph.of_samples"
+    """A function from the `Trained` model to the `Graph` that its ONNX file holds."""
     restates: tuple[str, ...] = ()
     """Trials' metrics that the report leaves out, because the section has the whole model's."""
     pool: str | None = None

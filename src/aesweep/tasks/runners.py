@@ -40,7 +40,7 @@ def fit_extras(job: FitExtras, context: JobContext) -> Bundle:
         _refit(job, context)
     if job.in_worker:
         set_up_worker(context, "cpu")
-    trained, dataset = Trained(job.bundle), Dataset(job.data)
+    trained, dataset = Trained(job.bundle), Dataset(job.data, job.bundle.specs[0].window)
     for name in trained.task.carries:
         job.bundle.add(name, trained.fit(name, dataset, context.heartbeat))
     return job.bundle

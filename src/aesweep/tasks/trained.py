@@ -50,7 +50,7 @@ class Trained:
 
     @cached_property
     def codec(self) -> Codec:
-        return codec_for(self.bundle.card.data.description)
+        return codec_for(self.bundle.card.data.description, self.bundle.group("data"))
 
     def shared[T](self, make: Callable[[Trained], T]) -> T:
         """What a task builds on this model, built once."""
@@ -84,7 +84,7 @@ class Trained:
                     f"{bundle.label} has no {name}, and the decoded data that it is fitted to is gone from "
                     "outputs/.data. Run the sweep's command again: it trains nothing twice."
                 )
-            bundle.keep(name, self.fit(name, Dataset(bundle.dataset)))
+            bundle.keep(name, self.fit(name, Dataset(bundle.dataset, bundle.specs[0].window)))
         return bundle.group(name)
 
     def replace_extra(self, name: str, arrays: Arrays) -> None:

@@ -4,6 +4,7 @@ The tests of tracking set what it writes beside what MLflow's public calls do.
 """
 
 import sqlite3
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -36,6 +37,12 @@ def server_environment(uri: str, artifact_root: str) -> dict[str, str]:
     """What `APPLICATION` reads, and `mlflow server` would set."""
     stores = dict.fromkeys(("_MLFLOW_SERVER_FILE_STORE", "_MLFLOW_SERVER_REGISTRY_STORE"), uri)
     return stores | {"_MLFLOW_SERVER_ARTIFACT_ROOT": artifact_root}
+
+
+def rule_out_accounts() -> None:
+    """The server tries to import its accounts' module for some requests. Others then meet it half made, and
+    fail."""
+    sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
 
 
 def create_schema(uri: str) -> None:

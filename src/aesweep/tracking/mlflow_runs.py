@@ -21,12 +21,11 @@ from aesweep.store.ledger import EXPERIMENT
 from aesweep.store.records import Trial
 from aesweep.store.results import Results
 from aesweep.tracking.mlflow_store import SWEEP_TAG, open_experiment, page_of, runs_of, tracking_uri
-from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags
+from aesweep.tracking.mlflow_values import LONGEST_NAME, as_metrics, as_params, as_tags, searched_metric
 from aesweep.tracking.mlflow_writers import EmbeddedWriter, Writer
 
 STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
 STANDINGS = ("front", "finalist", "winner", "rank")
-SEARCHED = "searched/"
 UNRANKED = "none"
 """The rank of a run that is a finalist no more."""
 LIBRARIES = ("aesweep", "torch", "pytorch-lightning", "hydra-core", "optuna", "mlflow-skinny")
@@ -109,7 +108,8 @@ class MlflowRuns:
             ]
             metrics += as_metrics(trial.test_scores, stamp, epochs)
             # MLflow sorts parameters as text, so searched numbers are metrics too.
-            searched = {f"{SEARCHED}{key}": value for key, value in trial.point.items() if is_number(value)}
+            searched = {searched_metric(key): value for key, value in trial.point.items() if is_number(value)}
+            searched = {key: value for key, value in searched.items() if key not in trial.scores}
             metrics += as_metrics(searched, int(trial.started * 1000), 0)
             tags = {"state": "APART" if trial.apart else trial.state, "family": trial.family}
             tags |= {"aesweep.revision": str(trial.revision)} | (

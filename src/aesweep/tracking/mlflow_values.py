@@ -33,6 +33,11 @@ def metric_key(text: str) -> str:
     return "/".join(_key(part) if part.strip(".") else "_" for part in text.split("/"))[:LONGEST_NAME]
 
 
+def searched_metric(key: str) -> str:
+    """Short enough for a column's heading."""
+    return metric_key(key.removeprefix("model."))
+
+
 def as_metrics(scores: Scores, stamp: int, step: int, model_id: str | None = None) -> list[Metric]:
     return [
         Metric(metric_key(key), value, stamp, step, model_id)

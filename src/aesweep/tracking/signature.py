@@ -37,7 +37,7 @@ def _inputs(bundle: Bundle, folder: SweepFolder) -> list[Any]:
         rows = folder.dataset().split("train").take(slice(_LOOKED_AT))
     except DataError:  # The cache was deleted, and any column may be whole.
         rows = np.empty((0, bundle.domain.features))
-    schema = codec_for(bundle.card.data.description).schema(rows)
+    schema = codec_for(bundle.card.data.description, bundle.group("data")).schema(rows)
     if isinstance(schema, tuple):
         return [TensorSpec(_FLOAT, (-1, *schema))]
     return [ColSpec("double" if fractional else AnyType(), name) for name, fractional in schema]

@@ -14,8 +14,8 @@ from aesweep.report.page import PAPER
 from aesweep.spec import is_number
 from aesweep.store.ledger import SUMMARY
 from aesweep.store.results import Results
-from aesweep.tracking.mlflow_runs import SEARCHED, MlflowRuns
-from aesweep.tracking.mlflow_values import as_metrics, as_tags, metric_key
+from aesweep.tracking.mlflow_runs import MlflowRuns
+from aesweep.tracking.mlflow_values import as_metrics, as_tags, metric_key, searched_metric
 from aesweep.tracking.ui import VIEW_TAG
 from aesweep.tracking.winner_model import log_winner
 from aesweep.typesetting import markdown_text
@@ -35,7 +35,7 @@ def _view(results: Results) -> str:
     columns = ["tags.`rank`", "tags.`state`"]
     for key, dimension in results.sweep.dimensions.items():
         numeric = all(map(is_number, dimension.samples()))
-        columns.append(f"metrics.`{metric_key(SEARCHED + key)}`" if numeric else f"params.`{key}`")
+        columns.append(f"metrics.`{searched_metric(key)}`" if numeric else f"params.`{key}`")
     columns += [f"metrics.`{metric_key(key)}`" for key in filter(is_metric, results.goal.keys)]
     return json.dumps({"selectedColumns": columns, "orderByKey": "tags.`rank`", "orderByAsc": True})
 

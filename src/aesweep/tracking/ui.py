@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from aesweep.errors import AesweepError
 from aesweep.store.folder import SweepFolder
 from aesweep.tracking.addresses import without_credentials
-from aesweep.tracking.mlflow_internals import APPLICATION, server_environment
+from aesweep.tracking.mlflow_internals import APPLICATION, rule_out_accounts, server_environment
 from aesweep.tracking.mlflow_store import (
     HOST,
     USUAL_PORT,
@@ -76,6 +76,7 @@ def serve(folder: SweepFolder, port: int | None, announce: Callable[[str, bool],
         # refusal with a traceback, and the page shows any that matters.
         logging.disable(logging.ERROR)
         warnings.simplefilter("ignore")
+        rule_out_accounts()
         import uvicorn
 
         # The application's start-up hook only tidies up after MLflow's assistant, through Docker.

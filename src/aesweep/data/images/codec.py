@@ -12,7 +12,7 @@ import numpy as np
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, checked, existing, load_array, write_array
 from aesweep.data.codec import Codec, Piece, Raw, Schema
-from aesweep.data.dataset import Array, Description, slices
+from aesweep.data.dataset import Array, Arrays, Description, slices
 from aesweep.data.images import files
 from aesweep.data.tables.codec import TableCodec
 from aesweep.data.tables.writing import SUFFIXES as TABLE_SUFFIXES
@@ -49,7 +49,7 @@ class ImageFormat:
 
 
 class ImageCodec(Codec):
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, arrays: Arrays) -> None:
         channels, height, width = self.shape = description.shape
         self.parts = tuple(f"{row},{column}" for row in range(height) for column in range(width))
         self.owners = np.tile(np.arange(height * width), channels)
@@ -69,7 +69,7 @@ class ImageCodec(Codec):
     def _as_table(self) -> Codec:
         """For images given as a table, with a column a pixel."""
         columns = [{"name": str(n), "centre": self.low, "scale": self.span} for n in range(len(self.owners))]
-        return TableCodec(Description("", "table", (len(columns),), codec={"columns": columns}))
+        return TableCodec(Description("", "table", (len(columns),), codec={"columns": columns}), {})
 
     def read(self, raw: Raw) -> Iterator[Piece]:
         if not isinstance(raw, str | Path):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NoReturn
 
 from aesweep.data.codec import Codec, Piece, Raw, Schema
-from aesweep.data.dataset import Array, Description
+from aesweep.data.dataset import Array, Arrays, Description
 from aesweep.errors import DataError
 
 SIDES = ("user", "item")
@@ -26,7 +26,7 @@ class RatingsFormat:
 class PairCodec(Codec):
     """A row is all of one item's ratings, which no user's input is. So only the ratings' own verbs apply."""
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, arrays: Arrays) -> None:
         self.stored = RatingsFormat(**description.codec)
 
     def schema(self, rows: Array) -> Schema:

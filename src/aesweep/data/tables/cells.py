@@ -187,8 +187,11 @@ def _plain(cells: Cells, mark: str) -> Array | None:
         return None
 
 
-def order_of_dates(texts: Cells, name: str, form: str | None) -> Array:
-    """Numbers that sort as the dates do. Days and months are told apart by the dates themselves."""
+_FORMAT_HINT = "Give the format, as in \"data.time_format='%d/%m/%Y'\"."
+
+
+def date_readings(texts: Cells, name: str, form: str | None) -> dict[str, pd.Series]:
+    """By each format that fits them all: one, or day first and month first."""
     dates = pc.utf8_trim_whitespace(texts).to_pandas()
     forms = [form] if form else ["ISO8601"]
     if not form and not re.match(r"\d{4}-", dates[0]):
@@ -199,13 +202,21 @@ def order_of_dates(texts: Cells, name: str, form: str | None) -> Array:
         readings = [pd.to_datetime(dates, format=each, errors="coerce", utc=True) for each in forms]
     except ValueError as error:
         raise DataError(f"data.time_format={form} is not a format of dates: {error}.") from None
-    ranks = [reading.rank().to_numpy() for reading in readings if reading.notna().all()]
-    hint = "Give the format, as in \"data.time_format='%d/%m/%Y'\"."
-    if not ranks:
+    fitting = {each: reading for each, reading in zip(forms, readings, strict=True) if reading.notna().all()}
+    if not fitting:
         unread = dates[min(readings, key=lambda reading: reading.isna().sum()).isna()].iloc[0]
-        raise DataError(f"Column '{name}' has '{unread}', which is not a date like the others. {hint}")
-    if not np.array_equal(ranks[0], ranks[-1]):
         raise DataError(
-            f"Dates like '{dates[0]}' in column '{name}' may start with the day or the month. {hint}"
+            f"Column '{name}' has '{unread}', which is not a date like the others. {_FORMAT_HINT}"
+        )
+    return fitting
+
+
+def order_of_dates(texts: Cells, name: str, form: str | None) -> Array:
+    """Numbers that sort as the dates do. Days and months are told apart by the dates themselves."""
+    ranks = [reading.rank().to_numpy() for reading in date_readings(texts, name, form).values()]
+    if not np.array_equal(ranks[0], ranks[-1]):
+        first = texts[0].as_py().strip()
+        raise DataError(
+            f"Dates like '{first}' in column '{name}' may start with the day or the month. {_FORMAT_HINT}"
         )
     return np.asarray(ranks[0])

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from aesweep.data.arrays import ARRAY_SUFFIXES, write_array
 from aesweep.data.codec import Codec, Piece, Raw, Schema
-from aesweep.data.dataset import Array, Description, slices
+from aesweep.data.dataset import Array, Arrays, Description, slices
 from aesweep.data.tables.cells import CellReader, Cells, exact, is_text
 from aesweep.data.tables.columns import Column, Encoding, read_values
 from aesweep.data.tables.layout import UNNAMED
@@ -50,7 +50,7 @@ class TableFormat:
 
 
 class TableCodec(Codec):
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, arrays: Arrays) -> None:
         self.shape, self.stored = description.shape, TableFormat(**description.codec)
         self.columns = [Column(**column) for column in self.stored.columns] or [
             Column(str(n), scale=description.divisor) for n in range(math.prod(self.shape))

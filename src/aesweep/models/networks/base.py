@@ -58,6 +58,15 @@ class Network(nn.Module, ABC):
     def decode(self, code: Tensor, hidden: list[Tensor]) -> Tensor:
         """code [K, B, W] -> the output before its activation, [K, B, F]."""
 
+    def encode_along(self, rows: Tensor, window: int) -> tuple[Tensor, list[Tensor]]:
+        """As `encode` for a cohort of one, of every window in rows [N, T, C]: there are N (T - window +
+        1)."""
+        return self.encode(rows.unfold(1, window, 1).mT.flatten(2).flatten(0, 1)[None])
+
+    def decode_last(self, code: Tensor, hidden: list[Tensor], sensors: int) -> Tensor:
+        """[1, B, sensors], the last row of each window that `decode` gives."""
+        return self.decode(code, hidden)[..., -sensors:]
+
     def prefers_cells(self, batch: Batch) -> bool:
         """Whether to train on this batch's observed values alone, through the two methods below."""
         return False

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aesweep.errors import ConfigError
@@ -80,6 +81,25 @@ class Dense(Network):
             x = self.activation(layer(x))
         output: Tensor = self.up[-1](x)
         return output.add_(self.path.decode(code)) if self.path else output
+
+    def encode_along(self, rows: Tensor, window: int) -> tuple[Tensor, list[Tensor]]:
+        """The first layer is a convolution, which copies no window."""
+        if self.path:
+            return super().encode_along(rows, window)
+        first = self.down[0]
+        kernel = first.weight[0].unflatten(0, (1, window, -1)).permute(3, 2, 0, 1)
+        x = F.conv2d(rows.mT[:, :, None], kernel, (first.bias - self.centre @ first.weight).flatten())
+        x = x[:, :, 0].mT.flatten(0, 1)[None]
+        for layer in self.down[1:]:
+            x = layer(self.activation(x))
+        return x, []
+
+    def decode_last(self, code: Tensor, hidden: list[Tensor], sensors: int) -> Tensor:
+        if self.path or not isinstance(last := self.up[-1], Linear):
+            return super().decode_last(code, hidden, sensors)
+        for layer in self.up[:-1]:
+            code = self.activation(layer(code))
+        return last.ending(code, sensors)
 
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         self.centre.copy_(mean)

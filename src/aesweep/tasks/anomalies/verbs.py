@@ -1,5 +1,6 @@
 """`score`, and the table that it gives."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,9 @@ def score(
     codec = trained.codec
     scored = ((piece, trained.shared(Scorer.calibrated)(piece.rows)) for piece in codec.read(raw))
     tables = (
-        with_ids(_table(errors, codec, threshold(trained), parts), codec.ids(piece))
+        with_ids(
+            score_table(_by_part(errors, codec), codec.parts, threshold(trained), parts), codec.ids(piece)
+        )
         for piece, errors in scored
     )
     if output is None:
@@ -48,21 +51,23 @@ def remark(trained: Trained, result: None) -> None:
     print(promise(trained.extra("detector")))
 
 
-def _table(errors: Array, codec: Codec, threshold: float, parts: bool) -> pd.DataFrame:
-    """errors [N, F], each value's share of its row's score."""
-    scores = errors.sum(1)
-    one_each = np.array_equal(codec.owners, np.arange(len(codec.parts)))
-    by_part = errors if one_each else codec.by_part(errors)
-    largest, which = torch.from_numpy(by_part).topk(min(CAUSES, len(codec.parts)))
+def _by_part(errors: Array, codec: Codec) -> Array:
+    if np.array_equal(codec.owners, np.arange(len(codec.parts))):
+        return errors
+    return np.where(np.isnan(errors[:, :1]), np.nan, codec.by_part(errors))
+
+
+def score_table(by_part: Array, names: Sequence[str], threshold: float, parts: bool) -> pd.DataFrame:
+    """by_part [N, names], each one's share of its row's score."""
+    scores = by_part.sum(1)
+    largest, which = torch.from_numpy(by_part).topk(min(CAUSES, len(names)))
     which[torch.from_numpy(np.isnan(scores))] = -1
     shares = (largest / torch.from_numpy(scores)[:, None]).nan_to_num_().round_(decimals=3).numpy()
     columns: dict[str, object] = {"score": scores, "flag": (scores > threshold).astype(np.int8)}
     for rank in range(which.shape[1]):
-        columns[f"cause_{rank + 1}"] = pd.Categorical.from_codes(
-            which[:, rank].numpy(), pd.Index(codec.parts)
-        )
+        columns[f"cause_{rank + 1}"] = pd.Categorical.from_codes(which[:, rank].numpy(), pd.Index(names))
         columns[f"share_{rank + 1}"] = shares[:, rank]
     if not parts:
         return pd.DataFrame(columns)
-    each = pd.DataFrame(by_part, columns=[f"score:{name}" for name in codec.parts])
+    each = pd.DataFrame(by_part, columns=[f"score:{name}" for name in names])
     return pd.concat([pd.DataFrame(columns), each], axis=1)

@@ -8,6 +8,7 @@ TASKS = [
         command="",
         baseline=None,
         wants_low_error=False,
+        shows_samples=False,
         delivers=f"{__name__}.winner.write_checkpoint",
         section=f"{__name__}.winner.section",
         claims=lambda results: False,

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from aesweep.data.dataset import Array, Dataset, SplitName
+from aesweep.data.dataset import Array, Dataset, Split, SplitName
 from aesweep.loaders import SplitLoader
 
 RESIDENT_SHARE = 0.25
@@ -42,7 +42,7 @@ class DeviceLoader(SplitLoader):
     def __init__(self, dataset: Dataset, name: SplitName, device: torch.device, dtype: torch.dtype) -> None:
         super().__init__(dataset, name, device, dtype)
         # PyTorch cannot index the wider unsigned types on a GPU.
-        gathers = self.split.stored.ndim == 2 and self.split.stored.dtype not in ("u2", "u4", "u8")
+        gathers = type(self.split) is Split and self.split.stored.dtype not in ("u2", "u4", "u8")
         self.resident = _resident(dataset.folder, name, device) if gathers else None
 
     def _tensor(self, values: Array) -> Tensor:

@@ -33,7 +33,7 @@ LIGHTNING = "lightning"
 class CohortTrainable(Trainable):
     def __init__(self, specs: list[TrialSpec], data: Path, context: JobContext) -> None:
         super().__init__(specs, data, context)
-        self.spec, self.dataset, self.start = specs[0], Dataset(data), 0
+        self.spec, self.dataset, self.start = specs[0], Dataset(data, specs[0].model.window), 0
         self.checkpoints: list[Checkpoint] | None = None
         self.state = SegmentState(None)
 

@@ -101,7 +101,7 @@ def _trainer(own: OwnTraining, trial: Trial) -> Any:
 def run(own: OwnTraining, seed: int, data: Path, trial: Trial) -> None:
     offered: dict[str, object] = {}
     if _is_prepared(own):
-        dataset, size = Dataset(data), own.config["data"].get("batch_size")
+        dataset, size = Dataset(data, own.config["data"].get("window")), own.config["data"].get("batch_size")
         size = size if isinstance(size, int) else BATCH_SIZE
         train, val, test = (
             DataLoader(Rows(dataset, name), size, shuffle=name == "train", collate_fn=tuple)
