@@ -46,7 +46,8 @@ def _without_numbers(part: Part) -> Part:
 class ModelSpec(Section):
     family: str = "custom"
     code_size: int | None = 16
-    """Unset, the code is twice as wide as the input."""
+    """Unset, the code is `expansion` times as wide as the input."""
+    expansion: float = 2
     hidden: tuple[int, ...] = (128, 64)
     activation: Activation = "relu"
     code_activation: Activation = "linear"
@@ -54,6 +55,9 @@ class ModelSpec(Section):
     tied: bool = False
     l1_weight: float = 0.0
     l1_layer: str = "code"
+    l1_scaled: bool = False
+    """Whether the L1 penalty weighs each unit by its effect on the output."""
+    penalty_warmup_epochs: float = 0
     noise_factor: float = 0.0
     vary_noise: bool = False
     """Whether each sample draws its own level of noise, about `noise_factor`."""
@@ -70,12 +74,13 @@ class ModelSpec(Section):
 
     def __post_init__(self) -> None:
         self._require("code_size", "hidden", low=1, high=1_000_000)
-        self._require("l1_weight", "noise_factor", low=0)
+        self._require("l1_weight", "noise_factor", "penalty_warmup_epochs", low=0)
+        self._require("expansion", low=0, high=1024, above=True)
         self._require("window", low=1, high=4096)
 
     def units(self, features: int) -> int:
         """The number of code units for an input of `features` values."""
-        return self.code_size or 2 * features
+        return self.code_size or max(1, round(self.expansion * features))
 
     @property
     def is_plain(self) -> bool:

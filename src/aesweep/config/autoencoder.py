@@ -123,6 +123,8 @@ class AutoencoderPlan(Plan):
                 name: replace(each, function=None, condition=None, settings={})
                 for name, each in self._metrics.items()
             },
+            choose_by=self.sweep.choose_by
+            and rankable(self.sweep.choose_by, "sweep.choose_by", self._metrics),
         )
 
     def _check_comparable(self, configs: list[Config]) -> None:

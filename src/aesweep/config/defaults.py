@@ -18,6 +18,7 @@ AUTO = "auto"
 PLAIN: dict[str, Any] = {
     "model.activation": "relu",
     "model.linear_path": False,
+    "model.l1_scaled": False,
     "model.vary_noise": False,
     "optimizer.name": "adam",
     "optimizer.lr": 1e-3,
@@ -56,6 +57,7 @@ def decided(spec: TrialSpec, undecided: set[str], size: Size, may_copy: bool) ->
     better = {
         "model.activation": "silu" if model.l1_layer == "code" else None,  # Only a ReLU gives exact zeros.
         "model.linear_path": may_copy and _suits_a_linear_path(model),
+        "model.l1_scaled": True,
         "model.vary_noise": _is_shipped(model.corruption),
         "optimizer.name": "soap" if soap else None,
         "optimizer.lr": float(f"{SOAP_RATE / math.sqrt(crowding):.2g}") if soap else None,

@@ -1,7 +1,7 @@
 """What a sweep is after, and the order it puts trials in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import moocore
 
@@ -20,13 +20,26 @@ class Goal:
     needs_code: bool = True
     """Whether the trials are autoencoders, for which having no code is an unfair advantage."""
 
+    choose_by: str | None = None
+    """A metric that picks the winner, where the objectives only span a front."""
+
     def describe(self, key: str) -> Metric:
         return describe(key, self.metrics)
 
     @property
     def keys(self) -> tuple[str, ...]:
         """Everything that a trial must report."""
-        return tuple(dict.fromkeys([*self.objectives, *(each.key for each in self.constraints)]))
+        keys = [*self.objectives, self.choose_by, *(each.key for each in self.constraints)]
+        return tuple(dict.fromkeys(filter(None, keys)))
+
+    @property
+    def deciding(self) -> Goal:
+        """The goal whose objectives put the finalists in order."""
+        return (
+            replace(self, objectives=(self.choose_by,), tolerance=0, choose_by=None)
+            if self.choose_by
+            else self
+        )
 
     def costs(self, scores: Scores) -> list[float]:
         """The objectives, turned so that lower is better."""
@@ -46,6 +59,8 @@ class Goal:
 
     def leaders(self, scores: Sequence[Scores], count: int) -> list[int]:
         """Indices of the best `count`: the winner by `rule`, then the winner among the rest, and so on."""
+        if self.choose_by:
+            return self.deciding.leaders(scores, count)
         left = {n: (self.infeasibility(each), self.costs(each)) for n, each in enumerate(scores)}
         order: list[int] = []
         while left and len(order) < count:
@@ -81,6 +96,8 @@ class Goal:
     @property
     def rule(self) -> str:
         """How the winner is chosen, in words."""
+        if self.choose_by:
+            return self.deciding.rule
         first, *others = (
             f"{'highest' if self.describe(k).maximize else 'lowest'} {k}" for k in self.objectives
         )

@@ -17,6 +17,7 @@ class SweepSpec(Section):
     timeout: float | None = None
     objectives: tuple[str, ...] | str | None = None
     tolerance: float = 0.05
+    choose_by: str | None = None
     constraints: tuple[str, ...] | str = ()
     sampler: Literal["auto", "tpe", "grid", "random", "qmc", "nsga2", "gp"] | Part = "auto"
     pruner: Literal["auto", "halving", "none"] | Part | None = "auto"

@@ -74,6 +74,11 @@ class Codec(ABC):
         For images a path without a suffix is a new folder, which keeps the input's file names.
         """
 
+    @property
+    def units(self) -> Array | float:
+        """What a step of 1 in each feature is in the user's own units."""
+        return 1.0
+
     def by_part(self, values: Array) -> Array:
         """[N, F] -> [N, parts], summed over each part's features. NaN counts as zero."""
         order = np.argsort(self.owners, kind="stable")

@@ -61,8 +61,9 @@ class Scoring:
         self._add("values", count)
         for batch in loader.in_order(model.width):
             heartbeat()
-            self._gather_clean(batch)
-            self._gather_errors("noisy_", model(fixed_corruption(batch, model.domain, noise)), batch)
+            output = self._gather_clean(batch)
+            noisy = model(fixed_corruption(batch, model.domain, noise)) if noise else output
+            self._gather_errors("noisy_", noisy, batch)
 
     def score(self, name: str, metric: Metric) -> Tensor:
         """A metric's function takes this `scoring` and gives [K]. Or it takes one member's outputs and their
@@ -119,14 +120,13 @@ class Scoring:
     def _add(self, name: str, value: Tensor | float) -> None:
         self.sums[name] = self.sums[name] + value
 
-    def _gather_clean(self, batch: Batch) -> None:
+    def _gather_clean(self, batch: Batch) -> Tensor:
         code, hidden = self.model.encode(batch.inputs[None], batch.code_noise)
-        self._gather_errors("", self.model.decode(code.centre, hidden), batch)
+        self._gather_errors("", output := self.model.decode(code.centre, hidden), batch)
         values = batch.targets.numel() if batch.observed is None else batch.observed.sum()
         self._add("values", values)
-        if "explained_variance" in self.names:
-            deviations = batch.targets - batch.targets.new_tensor(self.loader.dataset.mean)
-            self._add("squared_deviation", deviations.masked_fill_(batch.missing, 0).square_().sum())
+        deviations = batch.targets - batch.targets.new_tensor(self.loader.dataset.mean)
+        self._add("squared_deviation", deviations.masked_fill_(batch.missing, 0).square_().sum())
         self._add("active_units", code.centre.sign().abs_().sum((1, 2)))
         if self.origin is None:  # Moments about a sample's own code stay exact for a constant unit.
             self.origin = code.centre[:, :1]
@@ -134,11 +134,13 @@ class Scoring:
         self._add("shift", shifted.sum(1))
         self._add("squared_shift", shifted.square_().sum(1))
         if code.divergence is not None:
-            loss, errors = self.model.loss, self.model.errors(code.values, hidden, batch).sum((1, 2))
+            logits = self.model.network.decode(code.values, hidden)
+            loss, errors = self.model.loss, self.model.errors(logits, batch).sum((1, 2))
             self._add("kl", code.divergence.sum(1))
             self._add(
                 "elbo", -loss.nats_per_unit * errors - loss.nats_offset * values - code.divergence.sum(1)
             )
+        return output
 
     def _gather_errors(self, prefix: str, output: Tensor, batch: Batch) -> None:
         targets = batch.targets.expand_as(output)

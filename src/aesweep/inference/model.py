@@ -61,6 +61,8 @@ class Model:
             for name in [extras] if isinstance(extras, str) else extras:
                 self.trained.extra(name)
             self.bundle.save(path)
+            if exports := self.trained.task.exports:
+                function_named(exports, self.bundle.code)(self.trained, path)
 
 
 def from_elsewhere(bundle: Bundle) -> Model:

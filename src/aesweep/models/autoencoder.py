@@ -18,6 +18,9 @@ from aesweep.models.penalties import L1, Penalty, Trace
 from aesweep.parts import Part, build
 from aesweep.spec import Domain, ModelSpec, is_number
 
+REVIVAL_STEPS, REVIVAL_SHARE, SILENT_ROWS = 25, 0.8, 4096
+"""Every so many steps, in this first share of training, units that were silent for so many rows, and for
+twice their number, start anew."""
 _REACH = {"linear": (-math.inf, math.inf), "relu": (0, math.inf), "sigmoid": (0, 1), "tanh": (-1, 1)}
 
 
@@ -63,7 +66,12 @@ class Autoencoder(nn.Module):
         self.width = max(self.sizes)
         self.output_activation = _output_activation(spec, domain)
         offered: dict[str, object] = {"spec": spec, "domain": domain}
-        self.bottleneck: Bottleneck = build(_stacked([each.bottleneck for each in specs]), **offered)
+        self.bottleneck: Bottleneck = build(
+            _stacked([each.bottleneck for each in specs]),
+            **offered,
+            width=self.width,
+            l1_weight=per_member([each.l1_weight for each in specs]),
+        )
         self.layout = layout = Layout(spec, domain, len(specs), self.width, self.bottleneck.heads)
         self.network: Network = build(spec.network, layout=layout)
         if spec.linear_path and (spec.pretraining or not self.network.has_linear_path):
@@ -130,9 +138,8 @@ class Autoencoder(nn.Module):
         corrupted: Tensor = self.corruption(batch.inputs, batch.input_noise, factor)
         return corrupted
 
-    def errors(self, code: Tensor, hidden: list[Tensor], batch: Batch, cells: Cells | None = None) -> Tensor:
-        """[K, B, F], the loss on each value when `code` is decoded; zero where the target is missing."""
-        logits = self.network.decode_cells(code, cells) if cells else self.network.decode(code, hidden)
+    def errors(self, logits: Tensor, batch: Batch) -> Tensor:
+        """[K, B, F], the loss on each value of the network's output; zero where the target is missing."""
         errors: Tensor = self.loss(logits, batch.targets.expand_as(logits))
         return errors if batch.observed is None else errors * batch.observed
 
@@ -147,13 +154,43 @@ class Autoencoder(nn.Module):
         if self._differentiates_inputs:
             inputs = inputs.expand(len(self.specs), -1, -1).detach().requires_grad_()
         code, hidden = self.encode(inputs, batch.code_noise, cells)
-        total = self.errors(code.values, hidden, batch, cells).sum((1, 2))
+        network = self.network
+        logits = network.decode_cells(code.values, cells) if cells else network.decode(code.values, hidden)
+        total = self.errors(logits, batch).sum((1, 2))
+        if code.cost is not None:
+            total = total + code.cost
         if code.divergence is not None:
             # In the loss's own unit and under the same division, so that beta = 1 is the true bound.
             weight = self.bottleneck.divergence_weight(epoch)
             total = total.addcmul(weight, code.divergence.sum(1), value=1 / self.loss.nats_per_unit)
         total = total / (batch.targets.numel() if batch.observed is None else batch.observed.sum().clamp(1))
-        trace = Trace(inputs, hidden, code.centre, self.mask, batch.probe_noise)
-        for penalty, weight in zip(self.penalties, self.penalty_weights, strict=True):
+
+        def gains(layer: int | None) -> Tensor:
+            if layer is None and (known := network.gains(batch.input_noise)) is not None:
+                return known
+            units, noise = code.values if layer is None else hidden[layer], batch.input_noise.to(logits.dtype)
+            (effects,) = torch.autograd.grad(logits, units, noise.expand_as(logits), create_graph=True)
+            return (effects.flatten(2).square().mean(1, keepdim=True) + 1e-12).sqrt()
+
+        trace, weights = (
+            Trace(inputs, hidden, code.centre, self.mask, batch.probe_noise, gains),
+            self.penalty_weights,
+        )
+        if warmup := self.specs[0].penalty_warmup_epochs:
+            weights = weights * (epoch / warmup).clamp(max=1)
+        for penalty, weight in zip(self.penalties, weights, strict=True):
             total = torch.addcmul(total, weight, penalty(trace))
         return total
+
+    @torch.no_grad()
+    def after_step(self, batch: Batch, done: int, steps: int) -> None:
+        self.network.constrain()
+        if self.network.revives and not done % REVIVAL_STEPS and done < REVIVAL_SHARE * steps:
+            silent = torch.stack(
+                [
+                    self.network.silent_units(max(SILENT_ROWS, 2 * size))[n]
+                    for n, size in enumerate(self.sizes)
+                ]
+            )
+            if (silent := silent & (self.mask[:, 0] > 0)).any():
+                self.network.revive(silent, (batch.targets - self(batch.inputs[None])).to(self.mask.dtype))

@@ -69,8 +69,12 @@ class Transposed(nn.Module):
         members, outputs, _ = forth.weight.shape
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
+    @property
+    def weight(self) -> Tensor:
+        return self._forth[0].weight.mT
+
     def forward(self, x: Tensor) -> Tensor:
-        return affine(x, self._forth[0].weight.mT, self.bias)
+        return affine(x, self.weight, self.bias)
 
 
 class Conv(nn.Module):

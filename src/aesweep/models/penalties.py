@@ -4,6 +4,7 @@ Other numeric settings arrive as one value a member, [K, 1, 1].
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -27,6 +28,8 @@ class Trace:
     """[K, 1, W], 1 on each member's own code units."""
     noise: Tensor
     """[B, W], standard normal."""
+    gains: Callable[[int | None], Tensor]
+    """From a layer's index to how far each of its units moves the output, [K, 1, units]."""
 
     def layer(self, index: int | None) -> Tensor:
         """[K, B, units] of a hidden layer, or of the code for None."""
@@ -50,14 +53,21 @@ def layer_index(name: str, spec: ModelSpec) -> int | None:
 
 
 class L1(Penalty):
-    """A layer's absolute activations, summed over units and averaged over samples."""
+    """A layer's absolute activations, summed over units and averaged over samples.
+
+    With `model.l1_scaled` each counts by its effect on the output, so that small activations under large
+    weights cost no less.
+    """
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.index = layer_index(spec.l1_layer, spec)
+        self.index, self.scaled = layer_index(spec.l1_layer, spec), spec.l1_scaled
 
     def forward(self, trace: Trace) -> Tensor:
-        return trace.layer(self.index).abs().sum(-1).mean(-1)
+        sizes = trace.layer(self.index).abs()
+        if self.scaled:
+            return (sizes.mean(1, keepdim=True) * trace.gains(self.index)).sum((1, 2))
+        return sizes.sum(-1).mean(-1)
 
 
 class TargetRate(Penalty):

@@ -119,7 +119,7 @@ class Results:
             return f"Its lead over trial {second.number} rests on one seed."
         if all(self.goal.costs(ours) == self.goal.costs(pairs[0][0]) for ours, _ in pairs):
             return f"Its {len(pairs)} seeds all give the same result, so they do not test its lead."
-        for key in self.goal.objectives:
+        for key in self.goal.deciding.objectives:
             lead = Estimate.of(
                 [self.goal.describe(key).cost(theirs[key] - ours[key]) for ours, theirs in pairs]
             )

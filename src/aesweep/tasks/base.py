@@ -78,6 +78,8 @@ class Task:
     """Whether the report has the finalists' reconstructions and codes."""
     graph: str = "aesweep.inference.onnx_graph.of_samples"
     """A function from the `Trained` model to the `Graph` that its ONNX file holds."""
+    exports: str | None = None
+    """A function of the `Trained` model and an exported folder, which adds files for other programs."""
     restates: tuple[str, ...] = ()
     """Trials' metrics that the report leaves out, because the section has the whole model's."""
     pool: str | None = None

@@ -59,6 +59,10 @@ class TableCodec(Codec):
         self.parts, self.owners = tuple(column.name for column in self.columns), self.encoding.owners
         self.roles = self.stored.roles or dict.fromkeys(self.parts, "number")
 
+    @property
+    def units(self) -> Array:
+        return np.array([column.scale for column in self.columns])[self.owners]
+
     def schema(self, rows: Array) -> Schema:
         return [
             (

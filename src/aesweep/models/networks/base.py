@@ -46,6 +46,8 @@ class Network(nn.Module, ABC):
     """How many values of feature maps the encoder holds for one sample."""
     compresses = True
     """Whether everything that the decoder sees passes through the code."""
+    revives = False
+    """Whether it has the two methods for dead units."""
 
     @abstractmethod
     def encode(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -59,13 +61,30 @@ class Network(nn.Module, ABC):
         """code [K, B, W] -> the output before its activation, [K, B, F]."""
 
     def encode_along(self, rows: Tensor, window: int) -> tuple[Tensor, list[Tensor]]:
-        """As `encode` for a cohort of one, of every window in rows [N, T, C]: there are N (T - window +
-        1)."""
+        """As `encode` for a cohort of one, of every whole window in rows [N, T, C]."""
         return self.encode(rows.unfold(1, window, 1).mT.flatten(2).flatten(0, 1)[None])
 
     def decode_last(self, code: Tensor, hidden: list[Tensor], sensors: int) -> Tensor:
         """[1, B, sensors], the last row of each window that `decode` gives."""
         return self.decode(code, hidden)[..., -sensors:]
+
+    def gains(self, probes: Tensor) -> Tensor | None:
+        """[K, 1, W], how far each code unit moves the output, if that is known without a backward pass.
+
+        `probes` [N, F] are standard normal.
+        """
+        return None
+
+    def constrain(self) -> None:
+        """Put the weights back where they belong, after an optimiser step."""
+
+    def silent_units(self, rows: int) -> Tensor:
+        """[K, W], those that have not fired in so many training rows."""
+        raise NotImplementedError
+
+    def revive(self, silent: Tensor, residuals: Tensor) -> None:
+        """Start these units anew, given what is missing from some reconstructions, [K, B, F]."""
+        raise NotImplementedError
 
     def prefers_cells(self, batch: Batch) -> bool:
         """Whether to train on this batch's observed values alone, through the two methods below."""

@@ -10,6 +10,7 @@ from aesweep.errors import ConfigError
 from aesweep.models.layers import HE, HIDDEN_ACTIVATIONS, Linear, Transposed
 from aesweep.models.networks.base import Components, Layout, Network
 
+PROBES = 8
 LIVE_SPREADS = 2
 """A ReLU unit that carries a component begins this many standard deviations above zero."""
 
@@ -101,6 +102,16 @@ class Dense(Network):
             code = self.activation(layer(code))
         return last.ending(code, sensors)
 
+    def gains(self, probes: Tensor) -> Tensor:
+        """Of the decoder without its activations: exactly for one layer, else along a few random outputs."""
+        first, *later = (layer.weight for layer in self.up)
+        if not later and not self.path:
+            return first.square().sum(2).add(1e-12).sqrt()[:, None]
+        back = (probes[:PROBES] / len(probes[:PROBES]) ** 0.5).expand(len(first), -1, -1)
+        for weight in reversed(later):
+            back = torch.bmm(back, weight.detach().mT)
+        squares = torch.bmm(back, first.mT).square().sum(1, keepdim=True) + 1e-12
+        return (squares + self.path.out_of.square() if self.path else squares).sqrt()
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         self.centre.copy_(mean)
         self.down[-1].bias.add_(self.code_offset)

@@ -24,7 +24,9 @@ SINGLE_ROW = 0.3
 """The weight of a row by itself, whose tails are the longest, beside that of an average."""
 SURE_ROWS = 500
 """In a history no longer than this, a signal's weight is divided by its number of rows that count as one."""
-DOUBT = 4.0
+LEARNT = 0.6
+"""In such a history the residuals lose this share of their weight, as the network has learnt its rows by heart."""
+DOUBT = 6.5
 """The threshold is raised by this over the root of the number of independent scores."""
 FINEST = 0.1
 """The least spread of a residual, in its sensor's own."""
@@ -101,16 +103,15 @@ def _weights(monitor: Monitor, rows: Rows, heartbeat: Heartbeat) -> Arrays:
     expected = centres[:, None] * spans
     deviations = (squares - 2 * expected * totals + counts * expected**2).clip(0)
     variances = deviations.sum(0) / counts.sum(0).clip(1)
-    variances[1] = np.maximum(
-        variances[1], deviations[VAL, 1] / counts[VAL, 1].clip(1)
-    )  # It has learnt the others.
+    unseen = deviations[VAL, 1] / counts[VAL, 1].clip(1)
+    variances[1] = np.maximum(variances[1], unseen)
     single = np.maximum(variances[:, :1], np.array([1, FINEST**2])[:, None, None])
     variances = np.maximum(variances, single * spans)
     alike = variances / (single * spans)
     alike[:, 0] = alike[:, 1]
-    weights = (
-        np.where(spans == 1, SINGLE_ROW, 1) / variances / (1 + (alike - 1) * min(1, SURE_ROWS / history))
-    )
+    shortness = min(1, SURE_ROWS / history)
+    weights = np.where(spans == 1, SINGLE_ROW, 1) / variances / (1 + (alike - 1) * shortness)
+    weights[1] *= 1 - LEARNT * shortness
     watched = max(
         2, sum(history >= SPANS_NEEDED * span and counts[:, 0, n].any() for n, span in enumerate(SPANS))
     )

@@ -21,9 +21,7 @@ def timeline(monitor: Monitor, rows: Rows, scores: Array) -> Arrays:
     """Each stretch is shown by its highest-scoring row. One series with dates is placed by time, others by
     row."""
     edges, known = np.unique(np.linspace(0, len(scores), POINTS + 1).astype(int)), np.nan_to_num(scores)
-    shown = np.array(
-        [start + known[start:stop].argmax() for start, stop in pairwise(edges)]
-    )
+    shown = np.array([start + known[start:stop].argmax() for start, stop in pairwise(edges)])
     firsts = np.flatnonzero(rows.starts)
     residuals, shares = np.zeros((2, len(shown), rows.values.shape[1]), np.float32)
     for run, first in enumerate(firsts):

@@ -59,6 +59,10 @@ def footprint(spec: TrialSpec, dataset: Dataset, required: Sequence[str], memory
         if isinstance(error, MemoryError) or "allocate memory" in str(error):
             raise ConfigError(f"model={spec.model.family} does not fit in memory at these sizes.") from None
         return Footprint(0, False, activations)
+    if spec.trainer.devices > 1 and (model.network.revives or model.bottleneck.adapts):
+        raise ConfigError(
+            f"model={spec.model.family} learns from whole batches, so it needs trainer.devices=1."
+        )
     for key in dict.fromkeys([*required, *spec.evaluation.metrics]):
         metric = describe(key, spec.metrics)
         if metric.function:

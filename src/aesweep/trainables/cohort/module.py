@@ -140,6 +140,7 @@ class Fused(CohortModule):
                 self.epochs_done.fill_(step / steps_per_epoch)
                 self.take_step(batch, schedule(step, steps))
                 self.optimizer.after_step(step + 1)
+                self.model.after_step(batch, step + 1, steps)
 
     def step(self, batch: Batch, share: float | Tensor) -> None:
         loss = self.loss(batch)
@@ -163,6 +164,10 @@ class Automatic(CohortModule):
             self._batches = self.batches(chunk)
         self.epochs_done.fill_((chunk.first_step + chunk.only) / self.data.steps_per_epoch)
         return self.loss(self._batches[chunk.only])
+
+    def on_train_batch_end(self, outputs: object, chunk: StepRows, index: int) -> None:
+        steps = self.data.steps_per_epoch * self.spec.trainer.max_epochs
+        self.model.after_step(self._batches[chunk.only], chunk.first_step + chunk.only + 1, steps)
 
     def validation_step(self, *_: object) -> None:
         super().validation_step()

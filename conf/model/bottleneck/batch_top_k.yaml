@@ -1,0 +1,2 @@
+_target_: aesweep.models.bottlenecks.BatchTopK
+k: 8

@@ -1,0 +1,2 @@
+_target_: aesweep.models.bottlenecks.JumpReLU
+k: 8

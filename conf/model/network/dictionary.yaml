@@ -1,0 +1,1 @@
+_target_: aesweep.models.networks.dictionary.Dictionary
