@@ -14,5 +14,5 @@ sweep:
   finalists: 1
   confirm_seeds: 1 # To see which features a second seed finds too.
   space:
-    model.expansion: [4, 12]
+    model.expansion: [6, 12]
     model.bottleneck.k: [3, 6, 12, 24, 48, 96]

@@ -14,6 +14,8 @@ os.environ |= {
     "MLFLOW_MODEL_CATALOG_URI": "",
 }  # Tests use MLflow directly too.
 
+pytest_plugins = ["browsing"]
+
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
 

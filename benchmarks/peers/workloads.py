@@ -15,6 +15,7 @@ EQUAL_WORK = [
     f"data.batch_size={BATCH}",
     "model.linear_path=false",
     "model.vary_noise=false",
+    "model.l1_scaled=false",
     "model.activation=relu",
 ]
 

@@ -2,7 +2,7 @@
 # A sparse autoencoder for embeddings and activations. The bottlenecks are l1, top_k, batch_top_k and jump_relu.
 defaults:
   - network@model.network: dictionary
-  - bottleneck@model.bottleneck: batch_top_k
+  - bottleneck@model.bottleneck: top_k
   - _self_
 
 model:
@@ -12,4 +12,4 @@ model:
   code_activation: relu
   output_activation: linear
   penalty_warmup_epochs: 1
-optimizer: {name: adam, lr: 8.0e-3, schedule: linear}
+optimizer: {name: adam, schedule: linear}

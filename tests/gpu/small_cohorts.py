@@ -30,6 +30,16 @@ MODELS = {
         noise_factor=0.1,
     ),
     "contractive": ModelSpec(hidden=(32,), penalties={"own": part("penalties.Contractive", weight=1e-3)}),
+    "scaled_l1": ModelSpec(hidden=(32,), code_activation="relu", l1_weight=1e-3, l1_scaled=True),
+    **{
+        f"dictionary_{name}": ModelSpec(
+            hidden=(),
+            code_activation="relu",
+            network=part("networks.dictionary.Dictionary"),
+            bottleneck=part(f"bottlenecks.{name}", k=2),
+        )
+        for name in ("L1", "BatchTopK", "JumpReLU")
+    },
     "convolutional": ModelSpec(hidden=(4, 8), network=part("networks.convolutional.Convolutional")),
 }
 

@@ -30,6 +30,8 @@ PLAIN: dict[str, Any] = {
 SOAP_RATE, RATE_FEATURES, RATE_WIDTH = 0.01, 1024, 128
 """Beyond this many inputs, or hidden units, the rate falls with the root of their number."""
 STEPS_PER_EPOCH, LARGEST_BATCH, BATCH_VALUES = 200, 512, 1 << 19
+DIRECTION_RATE = 0.08
+"""For a dictionary, as a share of a unit direction's usual entry."""
 _SHIPPED = ModelSpec()
 
 
@@ -54,13 +56,16 @@ def decided(spec: TrialSpec, undecided: set[str], size: Size, may_copy: bool) ->
     ours = _is_shipped(model.network) and not optimizer.own and spec.trainer.accelerator != "mps"
     soap = ours if "optimizer.name" in undecided else optimizer.name == "soap" and not optimizer.own
     crowding = max(1, size.features / RATE_FEATURES, max(model.hidden, default=0) / RATE_WIDTH)
+    rate = SOAP_RATE / math.sqrt(crowding) if soap else None
+    if str(model.network.get(TARGET)).endswith("dictionary.Dictionary"):
+        rate = DIRECTION_RATE / math.sqrt(size.features)
     better = {
         "model.activation": "silu" if model.l1_layer == "code" else None,  # Only a ReLU gives exact zeros.
         "model.linear_path": may_copy and _suits_a_linear_path(model),
         "model.l1_scaled": True,
         "model.vary_noise": _is_shipped(model.corruption),
         "optimizer.name": "soap" if soap else None,
-        "optimizer.lr": float(f"{SOAP_RATE / math.sqrt(crowding):.2g}") if soap else None,
+        "optimizer.lr": rate and float(f"{rate:.2g}"),
         "optimizer.schedule": "linear" if soap else None,
         "data.batch_size": batch_size(size),
     }

@@ -11,6 +11,8 @@ from aesweep.models.layers import ACTIVATIONS
 from aesweep.spec import ModelSpec
 
 LEVEL_RATE, BANDWIDTH = 0.1, 0.25
+THRESHOLD_PACE = 0.25
+"""Thresholds that learn as fast as the directions shut units off before these have found anything."""
 FIRST_LOG_WEIGHT, STEERING_RATE = -1.0, 0.02
 
 
@@ -107,7 +109,12 @@ class BatchTopK(_Counting):
         rows, values = x.shape[1], x.detach().flatten(1).to(self.k.dtype)
         ranks = (self.k[:, 0].long() * rows).clamp(max=values.shape[1] - 1)
         if x.is_cpu:  # NumPy's selection is vectorised, and ten times as fast.
-            cut = values.new_tensor([np.partition(own, ~n)[~n] for own, n in zip(values.numpy(), ranks[:, 0].tolist(), strict=True)])
+            cut = values.new_tensor(
+                [
+                    np.partition(own, ~n)[~n]
+                    for own, n in zip(values.numpy(), ranks[:, 0].tolist(), strict=True)
+                ]
+            )
         else:
             cut = values.topk(min(self.most * rows + 1, values.shape[1])).values.gather(1, ranks)
         cut = cut.clamp(min=0).view(-1, 1, 1)
@@ -135,17 +142,17 @@ class JumpReLU(BatchTopK):
         self.log_ratios = nn.Parameter(torch.zeros(len(k), 1, width))
 
     def thresholds(self) -> Tensor:
-        return self.level * self.log_ratios.exp()
+        return self.level * (THRESHOLD_PACE * self.log_ratios).exp()
 
     def forward(self, x: Tensor, mask: Tensor, noise: Tensor | None) -> Code:
         if not self._learns:
             return super().forward(x, mask, noise)
-        ratios = self.log_ratios.detach().exp()
-        thresholds = (cut := self._cut(x / ratios)) * ratios
-        active = _above(x, thresholds)
-        near = (active - _above(x, thresholds * (1 + BANDWIDTH))) / BANDWIDTH
+        ratios = (THRESHOLD_PACE * self.log_ratios.detach()).exp()
+        cut = self._cut(relative := x.detach() / ratios)
+        active = _above(relative, cut)
+        near = (active - _above(relative, cut * (1 + BANDWIDTH))) / BANDWIDTH
         steps = (self.log_ratios.detach() - self.log_ratios) * near  # Zero, with the step's gradient.
-        values = (x * active).addcmul(thresholds, steps)
+        values = (x * active).addcmul(cut * ratios, steps)
         return Code(values, values, cost=(cut.square() * steps.sum(1, keepdim=True)).sum((1, 2)))
 
 

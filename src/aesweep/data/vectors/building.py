@@ -36,7 +36,9 @@ def build(source: VectorSource, folder: Path) -> Description:
     if not (variance := (squares - total @ total / rows) / rows / width) > 0:
         raise DataError(f"The vectors in {name} are all the same.")
     val, test = (min(each, MOST_HELD_OUT / rows) for each in (source.val_fraction, source.test_fraction))
-    splits = replace(source, val_fraction=val, test_fraction=test).assign(origin, hashes=np.concatenate(hashes))
+    splits = replace(source, val_fraction=val, test_fraction=test).assign(
+        origin, hashes=np.concatenate(hashes)
+    )
     stored = [
         open_split(folder, own, (int((splits == n).sum()), width), np.float16 if halves else np.float32, None)
         for n, own in enumerate(SPLITS)

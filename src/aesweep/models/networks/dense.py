@@ -107,11 +107,12 @@ class Dense(Network):
         first, *later = (layer.weight for layer in self.up)
         if not later and not self.path:
             return first.square().sum(2).add(1e-12).sqrt()[:, None]
-        back = (probes[:PROBES] / len(probes[:PROBES]) ** 0.5).expand(len(first), -1, -1)
+        back = (probes[:PROBES] / len(probes[:PROBES]) ** 0.5).to(first).expand(len(first), -1, -1)
         for weight in reversed(later):
             back = torch.bmm(back, weight.detach().mT)
         squares = torch.bmm(back, first.mT).square().sum(1, keepdim=True) + 1e-12
         return (squares + self.path.out_of.square() if self.path else squares).sqrt()
+
     def start_at(self, mean: Tensor, output: Tensor) -> None:
         self.centre.copy_(mean)
         self.down[-1].bias.add_(self.code_offset)

@@ -23,7 +23,10 @@ class Dictionary(Network):
         if spec.hidden or spec.tied or layout.heads > 1 or spec.code_activation != "relu":
             raise ConfigError("A dictionary has a ReLU code, no hidden layer and no tied weights.")
         directions = F.normalize(torch.randn(members, layout.width, features), dim=2)
-        self.directions, self.detectors = nn.Parameter(directions), nn.Parameter(directions * min(0.25, 2 * features / layout.width))
+        self.directions, self.detectors = (
+            nn.Parameter(directions),
+            nn.Parameter(directions * min(0.25, 2 * features / layout.width)),
+        )
         self.reach = features**0.5
         """The code's bias is stored as the weight of an input as long as a row, so that it learns as fast."""
         self.code_bias = nn.Parameter(torch.zeros(members, 1, layout.width))

@@ -30,6 +30,7 @@ def description_length(scoring: Scoring) -> Tensor:
     bits = (math.e * live.clamp(min=1) / active).log2() + (1 + features / active / left).log2() / 2
     return CODE_WEIGHT * active * bits + features * left.log2() / 2
 
+
 def firing(trained: Trained, dataset: Dataset, heartbeat: Heartbeat) -> Arrays:
     """The share of validation rows in which each unit is active."""
     loader, counts = SplitLoader(dataset, "val"), torch.zeros(trained.model.width)

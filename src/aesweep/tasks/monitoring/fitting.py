@@ -25,7 +25,7 @@ SINGLE_ROW = 0.3
 SURE_ROWS = 500
 """In a history no longer than this, a signal's weight is divided by its number of rows that count as one."""
 LEARNT = 0.6
-"""In such a history the residuals lose this share of their weight, as the network has learnt its rows by heart."""
+"""There, the residuals lose this share of their weight, as the network knows its rows by heart."""
 DOUBT = 6.5
 """The threshold is raised by this over the root of the number of independent scores."""
 FINEST = 0.1
