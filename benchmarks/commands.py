@@ -4,6 +4,7 @@ Each command is a whole process. The floors, `python` doing nothing and importin
 """
 
 import argparse
+import base64
 import contextlib
 import json
 import os
@@ -118,7 +119,9 @@ def calls(kind, samples):
         for count in (1, 10 if kind is images else 100):
             some = samples[:count]
             if kind is images:
-                body = json.dumps({"inputs": some.round().tolist()})
+                files = [base64.b64encode(Path(f"input/{n}.jpg").read_bytes()).decode() for n in range(count)]
+                body, pixels = (json.dumps({"inputs": each}) for each in (files, some.round().tolist()))
+                yield f"served, {count} as numbers", milliseconds(lambda pixels=pixels: post(pixels))
             else:
                 body = f'{{"dataframe_split": {some.to_json(orient="split", index=False)}}}'
             yield f"Python, {count} at once", milliseconds(lambda some=some: verb(some))

@@ -1,16 +1,21 @@
 """One table model and one image model, used through every verb and in every form."""
 
+import base64
 import contextlib
+import io
 import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from mlflow.exceptions import MlflowException
+from mlflow.pyfunc.scoring_server import invocations
 from PIL import Image
 from sensors import readings
 from sklearn.datasets import load_digits
@@ -94,7 +99,6 @@ def test_the_identity_has_the_least_error_and_separates_nothing(here):
 
 
 def test_a_row_scores_the_same_in_every_form(here, trained):
-    import mlflow
 
     table = readings(1500, 2)
     table.loc[3, "volts"], table.loc[4, "gear"] = np.nan, None
@@ -331,7 +335,6 @@ def test_the_served_model_answers(here):
 
 
 def test_python_sweeps_arrays_resumes_and_logs_one_model(workdir):
-    import mlflow
 
     values = np.random.default_rng(0).normal(size=(200, 3)) @ np.diag([1, 10, 100]) @ np.eye(3, 5)
     values = values + np.arange(5)
@@ -356,3 +359,28 @@ def test_a_script_needs_no_main_guard(workdir):
     )
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["begun", "1 (2, 8, 8)"]
+
+
+def test_a_wide_table_and_image_files_are_served_and_no_path_is_read(workdir):
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame(draw.normal(size=(80, 120))).add_prefix("x").assign(kind=draw.choice(["a", "b"], 80))
+    pixels = draw.integers(0, 256, (30, 40, 40, 3), np.uint8)
+    for name, data in (("wide", frame), ("large", pixels)):
+        aesweep.sweep("trainer.max_epochs=1", data=data, name=name, quiet=True)
+    frame.to_csv("secret.csv", index=False)
+    Image.fromarray(pixels[0]).save("one.png")
+
+    def ask(name, **body):
+        model = mlflow.pyfunc.load_model(aesweep.register(name))
+        answer = invocations(json.dumps(body), "application/json", model, model.metadata.get_input_schema())
+        return json.loads(answer.response)["predictions"]
+
+    expected, rows = aesweep.load("wide").reconstruct(frame[:2]), frame[:2].to_dict("records")
+    for body in ({"dataframe_records": rows}, {"inputs": rows}, {"inputs": frame[:2].to_dict("list")}):
+        pd.testing.assert_frame_equal(pd.DataFrame(ask("wide", **body)), expected)
+    (text,) = ask("large", inputs=[base64.b64encode(Path("one.png").read_bytes()).decode()])
+    rebuilt = np.asarray(Image.open(io.BytesIO(base64.b64decode(text))), float)
+    np.testing.assert_allclose(rebuilt, ask("large", inputs=pixels[:1].tolist())[0], atol=0.51)
+    for name, path in (("wide", "secret.csv"), ("large", "one.png")):
+        with pytest.raises(MlflowException, match=r"real numbers|in Base64"):
+            ask(name, inputs=path)

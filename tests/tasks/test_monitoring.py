@@ -88,7 +88,10 @@ def test_rows_out_of_order_keep_their_scores(swept):
 
 @pytest.mark.parametrize("trial", [0, 1])
 def test_onnx_scores_a_window(swept, tmp_path, trial):
-    runtime, model = pytest.importorskip("onnxruntime"), aesweep.Workspace(swept.report.parents[2]).load(f"monitor/{trial}")
+    runtime, model = (
+        pytest.importorskip("onnxruntime"),
+        aesweep.Workspace(swept.report.parents[2]).load(f"monitor/{trial}"),
+    )
     model.export(tmp_path / "it.onnx")
     rows, session = ROWS[3320 - model.memory : 3320], runtime.InferenceSession(tmp_path / "it.onnx")
     seconds = (pd.to_datetime(rows.time) - pd.Timestamp(0)).dt.total_seconds().to_numpy()

@@ -14,6 +14,9 @@ from aesweep.store.folder import SweepFolder
 from aesweep.tasks.choice import task_named
 from aesweep.tasks.registry import verbs_with
 
+MOST_COLUMNS, MOST_PIXELS = 100, 4096
+"""Larger inputs are left to the model's own checks: MLflow's take a quarter of a millisecond a column, and
+would refuse an image's file."""
 _LOOKED_AT = 256
 _FLOAT = np.dtype(np.float32)
 
@@ -28,6 +31,8 @@ def signature(bundle: Bundle, folder: SweepFolder) -> ModelSignature:
     else:
         outputs = [ColSpec(kind, name) for name, kind in gives.items()]
     parameters = ParamSchema([ParamSpec("output", "string", task.served[0])])
+    if len(inputs) > MOST_COLUMNS or (bundle.domain.is_image and bundle.domain.features > MOST_PIXELS):
+        return ModelSignature(None, Schema(outputs), parameters)
     return ModelSignature(Schema(inputs), Schema(outputs), parameters)
 
 

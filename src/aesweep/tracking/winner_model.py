@@ -35,6 +35,7 @@ REQUIREMENTS = (
     "pyarrow",
     "pillow",
     "safetensors",
+    "scipy",
     "omegaconf",
     "chardet",
     "python-calamine",

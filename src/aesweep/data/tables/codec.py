@@ -124,12 +124,25 @@ class TableCodec(Codec):
         if isinstance(table, ArrayTable) or (table is None and not self.stored.named):
             with contextlib.suppress(DataError):
                 return self._as_array(piece)
+        if isinstance(table, FrameTable) and piece.kept is None:
+            return self._as_frame(piece, table)
         frame: pd.DataFrame = self._as_table(piece).to_pandas(integer_object_nulls=True)
         if isinstance(table, FrameTable):
-            start = piece.origin.block.start
-            rebuilt = {table.positions[name]: name for name in piece.origin.names}
-            return _replaced(table.frame.iloc[start : start + len(frame)], rebuilt, frame)
+            return _replaced(table, piece.origin.block.start, piece.origin.names, frame[piece.origin.names])
         return frame
+
+    def _as_frame(self, piece: Piece, table: FrameTable) -> pd.DataFrame:
+        """With its numbers in one step, as a wide row would spend its time on the columns' number."""
+        encoding, origin = self.encoding, piece.origin
+        numeric = np.delete(np.arange(len(self.columns)), encoding.categorical)
+        parts = [pd.DataFrame(encoding.numbers(piece.rows)[numeric].T, copy=False)]
+        for position in encoding.categorical:
+            cells = _like(
+                encoding.category(piece.rows, position), origin.block.columns[origin.names[position]]
+            )
+            parts.append(cells.to_pandas(integer_object_nulls=True))
+        names = [origin.names[position] for position in (*numeric.tolist(), *encoding.categorical)]
+        return _replaced(table, origin.block.start, names, *parts)
 
     def _as_array(self, piece: Piece) -> Array:
         """The model's columns alone, as an array has no room for the others."""
@@ -156,10 +169,7 @@ class TableCodec(Codec):
         decoded = self.encoding.decode(piece.rows)
         names = origin.names if origin else self.parts
         for name, values, feature in zip(names, decoded, self.encoding.starts, strict=False):
-            cells = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
-            if is_text(cells) and origin:  # Categories that came as numbers or booleans go back as such.
-                with contextlib.suppress(pa.ArrowException):
-                    cells = cells.cast(columns[name].type)
+            cells = _like(values, columns[name] if origin else None)
             if piece.kept is not None:
                 cells = _with_gaps_filled(columns[name], cells, piece.kept[:, feature], origin.decimal)
             columns[name] = cells
@@ -178,11 +188,23 @@ class TableCodec(Codec):
         write_table(map(self._as_table, chain([first], rest)), path, *dialect)
 
 
-def _replaced(original: pd.DataFrame, names: dict[int, str], new: pd.DataFrame) -> pd.DataFrame:
-    """The DataFrame with the columns at these positions taken from `new`, all in one step."""
-    kept = [position for position in range(original.shape[1]) if position not in names]
-    parts = [new[list(names.values())], original.iloc[:, kept].reset_index(drop=True)]
-    joined = pd.concat(parts, axis=1).iloc[:, np.argsort([*names, *kept])]
+def _like(values: Array, given: Cells | None) -> Cells:
+    """Categories that came as numbers or booleans go back as such."""
+    cells = pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+    with contextlib.suppress(pa.ArrowException):
+        return cells.cast(given.type) if is_text(cells) and given is not None else cells
+    return cells
+
+
+def _replaced(table: FrameTable, start: int, names: list[str], *parts: pd.DataFrame) -> pd.DataFrame:
+    """The DataFrame's rows from `start`, with these columns taken from the `parts`, all in one step."""
+    original, places = (
+        table.frame.iloc[start : start + len(parts[0])],
+        [table.positions[name] for name in names],
+    )
+    if len(kept := np.delete(np.arange(original.shape[1]), places)):
+        parts += (original.iloc[:, kept].reset_index(drop=True),)
+    joined = pd.concat(parts, axis=1, ignore_index=True).iloc[:, np.argsort(np.concatenate([places, kept]))]
     return joined.set_axis(original.index).set_axis(original.columns, axis=1)
 
 

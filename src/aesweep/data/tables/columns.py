@@ -59,15 +59,23 @@ def read_values(
     usual: str | None = None,
 ) -> Array:
     """float64 [N, columns] from the block's columns `names`: numbers, categories' numbers, NaN if missing."""
-    if isinstance(matrix := block.columns, Matrix) and all(column.categories is None for column in columns):
-        chosen = matrix.values_by_row.take([matrix.positions[name] for name in names], axis=1)
-        values, wrong = reader.usable(chosen.astype(float, copy=False))
+    values, pairs = np.empty((len(columns), len(block))), dict(enumerate(zip(columns, names, strict=True)))
+    if isinstance(matrix := block.columns, Matrix):
+        at = matrix.positions
+        inside = {
+            n: at[name] for n, (column, name) in pairs.items() if column.categories is None and name in at
+        }
+        chosen = matrix.values_by_row.take(np.fromiter(inside.values(), int), axis=1)
+        numbers, wrong = reader.usable(chosen.astype(float, copy=False))
         if not len(wrong):
-            return values
-    pairs = list(zip(columns, names, strict=True))
-    block.learn_marks(reader, [name for column, name in pairs if column.categories is None], usual)
-    values = np.empty((len(columns), len(block)))
-    for position, (column, name) in enumerate(pairs):
+            if len(inside) == len(columns):
+                return numbers
+            values[list(inside)], pairs = (
+                numbers.T,
+                {n: pairs[n] for n in sorted(pairs.keys() - inside.keys())},
+            )
+    block.learn_marks(reader, [name for column, name in pairs.values() if column.categories is None], usual)
+    for position, (column, name) in pairs.items():
         if column.categories is not None:
             values[position] = column.category_numbers(block.columns[name], reader)
             continue
@@ -88,6 +96,9 @@ class Encoding:
         self.centres = np.array([column.centre for column in columns])
         self.scales = np.array([column.scale for column in columns])
         self.constant = np.array([column.constant for column in columns])
+        self.categorical = [n for n, column in enumerate(columns) if column.categories is not None]
+        # Further digits would show float32's rounding and nothing else.
+        self.rounding = 10 ** (7 - np.floor(np.log10(self.scales)))
         # A fraction that was once stored as float32 is still the same constant.
         self.slack = np.where(self.centres % 1, np.abs(self.centres) * np.finfo(np.float32).eps, 0)
 
@@ -106,29 +117,34 @@ class Encoding:
             moved = np.abs(scaled[:, self.constant])
             scaled[:, self.constant] = np.where(np.isnan(moved), np.nan, moved > self.slack[self.constant])
         rows: Array = scaled.clip(-FARTHEST, FARTHEST, out=scaled).astype(np.float32, order="C")
-        if all(column.categories is None for column in self.columns):
+        if not self.categorical:
             return rows
         rows = np.take(rows, self.owners, axis=1)
-        for position, column in enumerate(self.columns):
-            if column.categories is not None:
-                numbers = values[:, position, None]
-                chosen = numbers == np.arange(len(column.categories))
-                rows[:, self.features_of(position)] = np.where(np.isnan(numbers), np.nan, chosen)
+        for position in self.categorical:
+            numbers, features = values[:, position, None], self.features_of(position)
+            chosen = numbers == np.arange(features.stop - features.start)
+            rows[:, features] = np.where(np.isnan(numbers), np.nan, chosen)
         return rows
 
+    def numbers(self, rows: Array) -> Array:
+        """[N, F] -> [columns, N] in their own units. Those of categories mean nothing."""
+        values = (
+            rows.T[self.starts[:-1]] * np.where(self.constant, 0, self.scales)[:, None]
+            + self.centres[:, None]
+        )
+        exact, steps = self.constant | (self.scales == 1), self.rounding[:, None]
+        return np.asarray(np.where(exact[:, None], values, np.rint(values * steps) / steps))
+
+    def category(self, rows: Array, position: int) -> Array:
+        """The one with the highest output."""
+        own = rows[:, self.features_of(position)]
+        chosen = np.where(np.isnan(own[:, 0]), own.shape[1], own.argmax(1))
+        found: Array = np.array([*(self.columns[position].categories or ()), None], object)[chosen]
+        return found
+
     def decode(self, rows: Array) -> list[Array]:
-        """[N, F] -> each column in its own units. A category is the one with the highest output."""
-        decoded = []
-        for position, column in enumerate(self.columns):
-            own = rows[:, self.features_of(position)]
-            if column.constant:
-                decoded.append(own[:, 0] * np.float64(0) + column.centre)
-            elif column.categories is None:
-                # Further digits would show float32's rounding and nothing else.
-                digits = 7 - int(np.floor(np.log10(column.scale)))
-                values = own[:, 0].astype(float) * column.scale + column.centre
-                decoded.append(values.round(digits) if column.scale != 1 else values)
-            else:
-                chosen = np.where(np.isnan(own[:, 0]), len(column.categories), own.argmax(1))
-                decoded.append(np.array([*column.categories, None], object)[chosen])
+        """[N, F] -> each column in its own units."""
+        decoded = list(self.numbers(rows))
+        for position in self.categorical:
+            decoded[position] = self.category(rows, position)
         return decoded

@@ -3,9 +3,11 @@
 import re
 import zipfile
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -32,15 +34,20 @@ class Matrix(Mapping[str, Cells]):
 
     values_by_row: Array
     positions: dict[str, int]
+    names: Sequence[str]
+    others: Mapping[str, Cells] = field(default_factory=dict)
+    """Those of the `names` that are not in the array."""
 
     def __getitem__(self, name: str) -> Cells:
+        if name in self.others:
+            return self.others[name]
         return pa.array(self.values_by_row[:, self.positions[name]], from_pandas=True)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.positions)
+        return iter(self.names)
 
     def __len__(self) -> int:
-        return len(self.positions)
+        return len(self.names)
 
 
 @dataclass(frozen=True)
@@ -77,8 +84,8 @@ class Table(ABC):
     separator: str | None = None
 
     @abstractmethod
-    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
-        """Consecutive rows, as a list of columns or as numbers [rows, columns]."""
+    def _chunks(self) -> Iterator[Sequence[Cells] | Matrix]:
+        """Consecutive rows."""
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -93,9 +100,9 @@ class Table(ABC):
         start, block = 0, None
         try:
             for chunk in self._chunks():
-                if isinstance(chunk, np.ndarray):
-                    yield Block(self, start, Matrix(chunk, self.positions))
-                    start += len(chunk)
+                if isinstance(chunk, Matrix):
+                    yield (block := Block(self, start, chunk))
+                    start += len(chunk.values_by_row)
                 elif len(chunk) and len(chunk[0]):
                     yield (
                         block := Block(self, start, dict(zip(self.names, map(_simple, chunk), strict=True)))
@@ -105,7 +112,8 @@ class Table(ABC):
             raise DataError(f"Cannot read {self.name}: {error}") from None
         if not start:
             raise DataError(f"{self.name} has no rows of data.")
-        for name, cells in block.columns.items() if block and start > 1 else ():
+        last = block.columns if block and start > 1 else {}
+        for name, cells in (last.others if isinstance(last, Matrix) else last).items():
             word = cells[-1].as_py() if is_text(cells) else None
             if word and _TOTAL.fullmatch(word) and word not in (*categories, *cells[:-1].to_pylist()):
                 assert block
@@ -149,24 +157,37 @@ class ArrayTable(Table):
         self.width = self.samples[0].size
         self.names = column_names(None, self.width) + [ARRAY_LABEL] * (labels is not None)
 
-    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
+    def _chunks(self) -> Iterator[Sequence[Cells] | Matrix]:
         kind = np.uint8 if self.samples.dtype == bool else self.samples.dtype.newbyteorder("=")
         for rows in slices(len(self.samples), self.width):
             values = np.asarray(self.samples[rows].reshape(-1, self.width), kind)
-            yield values if self.labels is None else [*map(pa.array, values.T), pa.array(self.labels[rows])]
+            labels = {} if self.labels is None else {ARRAY_LABEL: _simple(pa.array(self.labels[rows]))}
+            yield Matrix(
+                values, {name: self.positions[name] for name in self.names[: self.width]}, self.names, labels
+            )
 
 
 class FrameTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.name, self.frame = "The DataFrame", frame
-        self.names = column_names(list(frame.columns), frame.shape[1])
+        self.names = column_names(frame.columns.tolist(), frame.shape[1])
 
-    def _chunks(self) -> Iterator[Sequence[Cells] | Array]:
-        kinds = set(self.frame.dtypes)
-        uniform = len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in kinds)
+    def _chunks(self) -> Iterator[Sequence[Cells] | Matrix]:
+        """The columns of the commonest type of number stay one array."""
+        kinds = self.frame.dtypes.tolist()
+        numbers = (kind for kind, _ in Counter(kinds).most_common() if isinstance(kind, np.dtype))
+        usual = next((kind for kind in numbers if kind.kind in "iuf"), None)
+        inside = np.array([kind is usual for kind in kinds], bool)
+        positions = {name: position for position, name in enumerate(compress(self.names, inside))}
         for rows in slices(len(self.frame), max(1, len(self.names))):
             part = self.frame.iloc[rows]
-            yield part.to_numpy() if uniform else [from_series(series) for _, series in part.items()]
+            if not positions:
+                yield [from_series(series) for _, series in part.items()]
+                continue
+            others = {
+                self.names[n]: _simple(from_series(part.iloc[:, int(n)])) for n in np.flatnonzero(~inside)
+            }
+            yield Matrix((part.iloc[:, inside] if others else part).to_numpy(), positions, self.names, others)
 
 
 def from_series(series: object) -> Cells:

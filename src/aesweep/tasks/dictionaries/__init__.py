@@ -1,7 +1,7 @@
 """Sparse features of embeddings and activations."""
 
 from aesweep.metrics import Metric
-from aesweep.tasks.base import Option, Task, Verb
+from aesweep.tasks.base import ROWS, Option, Task, Verb
 
 _VERBS = f"{__name__}.verbs"
 
@@ -22,7 +22,7 @@ TASKS = [
         extras={"firing": f"{__name__}.measures.firing"},
         carries=("firing",),
         verbs=(
-            Verb("encode", f"{_VERBS}.encode", "write each sample's code"),
+            Verb("encode", f"{_VERBS}.encode", "write each sample's code", output=ROWS),
             Verb(
                 "features",
                 f"{__name__}.page.features",
