@@ -51,7 +51,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About an hour, on an idle machine. WAVEFORM=waveform.npz, from ADBench, adds the table workload.
+# About two hours, on an idle machine. WAVEFORM=waveform.npz, from ADBench, adds the table workload.
 bench: BIN := .venv-bench/bin
 bench: | $(UV)
 	$(UV) venv --quiet --clear .venv-bench
@@ -59,7 +59,11 @@ bench: | $(UV)
 	    --editable '.[bench]'
 	$(BIN)/python benchmarks/sweeps.py image --stock 4
 	$(if $(WAVEFORM),$(BIN)/python benchmarks/sweeps.py table --data "$(WAVEFORM)")
+	$(BIN)/python benchmarks/convolutions.py
 	$(BIN)/python benchmarks/race.py
 	$(BIN)/python benchmarks/anomaly.py speed
 	$(BIN)/python benchmarks/families.py
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/apps.py overhead
+	$(BIN)/python benchmarks/monitoring.py speed
+	$(BIN)/python benchmarks/dictionaries.py known

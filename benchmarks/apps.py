@@ -1,8 +1,9 @@
 """A user's own project under aesweep, beside Hydra's stock Optuna sweeper with a job on each core.
 
-python benchmarks/apps.py race PYTHON      # PYTHON has hydra-optuna-sweeper and hydra-joblib-launcher, on
-Hydra 1.4 python benchmarks/apps.py overhead
+python benchmarks/apps.py race PYTHON
+python benchmarks/apps.py overhead
 
+PYTHON has hydra-optuna-sweeper and hydra-joblib-launcher, on Hydra 1.4.
 Both sweep `examples/classifier` on Fashion-MNIST, over the space in its `hparams_search/optuna.yaml`.
 """
 

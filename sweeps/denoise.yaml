@@ -3,12 +3,13 @@ data: fashion_mnist
 data.batch_size: 64
 model: unet
 model.noise_factor: 0.5
-model.hidden: [32, 48]
+model.hidden: [48, 64, 96, 128]
+model.code_size: 64
 evaluation: {noise_factor: 0.5, metrics: [noisy_ssim]}
-optimizer.schedule: one_cycle
-trainer.max_epochs: 6
+optimizer.weight_decay: 0.02
+trainer.max_epochs: 10
 
 sweep:
   objectives: [val/noisy_psnr]
   space:
-    optimizer.lr: [3.0e-3, 8.0e-3]
+    optimizer.lr: [4.0e-3, 6.0e-3]

@@ -129,7 +129,9 @@ def test_defaults_follow_what_is_searched():
 @pytest.mark.parametrize("name", locations.sweep_files(locations.SHIPPED))
 def test_shipped_sweeps_are_valid(name, workdir):
     needs_path = re.search(
-        "^data: (table|ratings)", locations.sweep_files(locations.SHIPPED)[name].read_text(), re.MULTILINE
+        "^data: (table|ratings|series|vectors)",
+        locations.sweep_files(locations.SHIPPED)[name].read_text(),
+        re.MULTILINE,
     )
     assert plan(*(["data.path=x.csv"] if needs_path else []), file=name).name == name
 

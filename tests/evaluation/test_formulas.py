@@ -74,7 +74,7 @@ def test_the_contractive_penalty_is_the_jacobians_norm_in_expectation(activation
     signs = torch.cartesian_prod(*[torch.tensor([-1.0, 1.0])] * 3)
     inputs = x.expand(8, -1)[None].clone().requires_grad_()
     code, hidden = model.encode(inputs)
-    estimate = model.penalties[0](Trace(inputs, hidden, code.centre, model.mask, signs))[0]
+    estimate = model.penalties[0](Trace(inputs, hidden, code.centre, model.mask, signs, None))[0]
     jacobian = torch.autograd.functional.jacobian(
         lambda row: model.encode(row[None])[0].centre, x, create_graph=True
     )

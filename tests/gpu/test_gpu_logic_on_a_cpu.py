@@ -69,7 +69,11 @@ def taped(images, specs):
         return train(images, specs), tape.replays
 
 
-@pytest.mark.parametrize(("model", "optimizer"), [*((name, "adam") for name in MODELS), ("sparse", "adamw")])
+TAPED = [name for name in MODELS if name not in ("dictionary_BatchTopK", "dictionary_JumpReLU")]
+"""On a CPU, those two find their threshold with NumPy."""
+
+
+@pytest.mark.parametrize(("model", "optimizer"), [*((name, "adam") for name in TAPED), ("sparse", "adamw")])
 def test_a_replayed_step_trains_what_plain_steps_do(images, model, optimizer, notices):
     specs = specs_of(MODELS[model], optimizer)
     outcomes, replays = taped(images, specs)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from aesweep.config.defaults import PLAIN
 from aesweep.errors import ConfigError, DataError
 from aesweep.jobs import Job
-from aesweep.launchers import local, memory
+from aesweep.launchers import memory
 from aesweep.launchers.group import WorkerGroup
 from aesweep.launchers.local import Local, LocalLauncher
 from aesweep.launchers.ray.staging import users_modules
@@ -204,14 +204,14 @@ def visible(accelerator):
 
 
 def test_workers_see_the_gpus_of_their_own_sweep_and_cpu_workers_none(monkeypatch):
-    monkeypatch.setattr(local, "Gpus", OneGpuEach)
+    monkeypatch.setattr("aesweep.launchers.group.Gpus", OneGpuEach)
     for devices in ("2,5", "7"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", devices)
         assert (visible("auto"), visible("cpu")) == (devices, "")
 
 
 def test_a_broken_driver_costs_one_line_unless_a_gpu_was_asked_for(monkeypatch, caplog):
-    monkeypatch.setattr(local, "Gpus", BrokenDriver)
+    monkeypatch.setattr("aesweep.launchers.group.Gpus", BrokenDriver)
     assert visible("cpu") == "" and not caplog.messages
     assert visible("auto") == ""
     (line,) = caplog.messages

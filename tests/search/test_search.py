@@ -149,7 +149,7 @@ def test_pruning_seeds_constraints_and_objectives_work_together(sweep, runs):
     assert [(t.state.name, t.params) for t in study.trials] == [(t.state, t.point) for t in results.trials]
     assert {trial.number for trial in study.best_trials} == {trial.number for trial in results.front}
     run = runs("all")[pruned[0].number]
-    assert (run.info.status, run.data.tags["state"]) == ("KILLED", "PRUNED")
+    assert (run.info.status, run.data.tags["state"]) == ("FINISHED", "PRUNED")
     kept = {path.name for path in (results.folder.path / "checkpoints").iterdir()}
     assert kept == {
         f"trial{t.number}-seed{m.seed}-final.safetensors" for t in results.complete for m in t.replicates

@@ -70,7 +70,7 @@ def test_logging_is_batched_whatever_the_number_of_steps(sweep, monkeypatch):
     calls, log_batch = [], MlflowClient.log_batch
 
     def counted(self, run_id, metrics=(), *rest, **options):
-        calls.append([metric for metric in metrics if metric.key == "train/loss"])
+        calls.append([metric for metric in metrics if metric.key == "train/loss" and not metric.model_id])
         return log_batch(self, run_id, metrics, *rest, **options)
 
     monkeypatch.setattr(MlflowClient, "log_batch", counted)

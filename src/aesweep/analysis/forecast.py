@@ -30,8 +30,8 @@ class Forecast:
         curves = {
             t.number: _curve(t) for t in trials if t.state == "COMPLETE" or (t.rungs and t.state != "FAIL")
         }
-        if not curves:
-            return {}
+        if not curves or not self.keys:
+            return {number: curve[max(curve)] for number, curve in curves.items()}
         levels = sorted({level for curve in curves.values() for level in curve})
         seen = np.array(
             [

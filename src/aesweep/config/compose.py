@@ -200,7 +200,7 @@ def _delete(config: Config, key: str, defaults: Config) -> None:
         config, defaults = (
             each[name] if isinstance(each.get(name), dict) else {} for each in (config, defaults)
         )
-    if leaf in defaults:
+    if leaf in defaults and key != "data":
         config[leaf] = defaults[leaf]
     elif not parents:
         raise ConfigError(
