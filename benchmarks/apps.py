@@ -26,6 +26,8 @@ from measure import AESWEEP, environment, measure
 from aesweep.store.folder import SweepFolder
 
 PROJECT, TRIALS = Path(__file__).parents[1] / "examples" / "classifier", 32
+NOISE = 0.005
+"""Under one standard error of the validation accuracy."""
 SEARCH = ["hparams_search=optuna", "data=fashion"]
 ALONE = """
 import sys, time, hydra, torch
@@ -69,37 +71,39 @@ def stock(python, seed):
 
 
 def ours(seed, score, seconds):
-    """When a trial first had the score, and the best by then. It gives up after `seconds`."""
+    """When a trial first had the score, when one was within `NOISE` of it, and the best by then.
+
+    It gives up after `seconds`."""
     command = [*AESWEEP, "sweep", "--app", "src/train.py", *SEARCH, "name=race", f"seed={seed + 1}"]
     with (
         project(),
         subprocess.Popen(
-            [*command, f"sweep.timeout={seconds}"],
+            [*command, f"sweep.timeout={seconds}", "sweep.n_trials=1000"],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env=environment(),
         ) as process,
     ):
-        start, best = time.perf_counter(), 0
+        start, best, near = time.perf_counter(), 0, math.inf
         while best < score - 1e-9 and (now := time.perf_counter() - start) < seconds:
             time.sleep(0.5)
             trials = sweep.ledger.trials() if (sweep := SweepFolder("race")).exists else []
             best = max((trial.scores.get("objective", 0) for trial in trials), default=0)
+            near = min(near, now) if best >= score - NOISE else near
         process.terminate()
-    return now if best >= score - 1e-9 else math.inf, best
+    return now if best >= score - 1e-9 else math.inf, near, best
 
 
 def race(arguments):
     ratios = []
     for seed in arguments.seeds:
         score, seconds = stock(arguments.python, seed)
-        own, best = ours(seed, score, seconds * arguments.patience)
-        ratios.append(seconds / own)
-        print(
-            f"seed {seed}: stock {score:.4f} in {seconds:.0f} s; ours {best:.4f} after {own:.0f} s",
-            flush=True,
-        )
-    print(f"{statistics.median(ratios):.1f}x sooner (target: 3x)")
+        own, near, best = ours(seed, score, seconds * arguments.patience)
+        ratios.append((seconds / own, seconds / near))
+        times = f"after {own:.0f} s, near after {near:.0f} s"
+        print(f"seed {seed}: stock {score:.4f} in {seconds:.0f} s; ours {best:.4f} {times}", flush=True)
+    exact, close = map(statistics.median, zip(*ratios, strict=True))
+    print(f"{exact:.1f}x sooner (target: 3x), and {close:.1f}x sooner within {NOISE}")
 
 
 def overhead(arguments):

@@ -1,4 +1,4 @@
-"""A convolutional sweep of 16 noise factors, beside the same network in a plain loop with a process a core."""
+"""A convolutional sweep of 16 noise factors, beside the same network in a plain loop on each core."""
 
 import argparse
 import multiprocessing
@@ -34,7 +34,5 @@ if __name__ == "__main__":
         settings = ["model=convolutional", "data=fashion_mnist", f"data.root={arguments.data}", *EQUAL_WORK]
         search = [f"model.noise_factor={','.join(map(str, FACTORS))}", "trainer.max_epochs=1"]
         ours = measure([*AESWEEP, "train", "-m", *settings, *search, "sweep.confirm_seeds=0"]).seconds
-        theirs = measure(
-            [sys.executable, os.path.abspath(__file__), "--peer", "--data", arguments.data]
-        ).seconds
+        theirs = measure([sys.executable, __file__, "--peer", "--data", arguments.data]).seconds
         print(f"aesweep {ours:.0f} s, plain {theirs:.0f} s: {theirs / ours:.2f}x (target: 1.5x)")

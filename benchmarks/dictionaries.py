@@ -39,7 +39,7 @@ def known(arguments):
         runs = {"winner": []} | {
             name: [
                 f"model.bottleneck={name}",
-                f"model.bottleneck.k={active},{3 * active // 2},{3 * active}",
+                f"model.bottleneck.k={active + 1},{3 * active}",
                 "model.expansion=12",
                 "trainer.max_epochs=16",
                 "sweep.confirm_seeds=0",
@@ -49,7 +49,7 @@ def known(arguments):
         for name, overrides in runs.items():
             start, sweep = time.perf_counter(), f"{name}{columns}"
             done = aesweep.sweep("dictionary", overrides, f"data.path={file}", name=sweep, quiet=True)
-            models = [aesweep.load(f"{sweep}/{n}") for n in range(3)] if overrides else [done.model]
+            models = [aesweep.load(f"{sweep}/{n}") for n in range(2)] if overrides else [done.model]
             found = max((nearest_cosines(truth, unit(each.directions)) > 0.9).mean() for each in models)
             print(
                 f"{count} directions in {columns} columns, {name}: {found:.1%} found, "

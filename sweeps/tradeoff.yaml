@@ -9,7 +9,7 @@ sweep:
   n_trials: 80
   reduction: 4 # A quarter of the trials go on after epoch 1, and half of those after epoch 4.
   objectives: [val/robust_mse, val/active_units]
-  tolerance: 0.05 # The winner has the fewest active units within 5% of the best error.
+  tolerance: 0.15 # The winner has the fewest active units within 15% of the best error.
   start: # The accurate end of the front, against which the winner is measured.
     - {model.code_size: 64, model.l1_weight: 1.0e-5, model.noise_factor: 0.35}
   space:

@@ -175,6 +175,16 @@ def test_autorec_learns_tastes_and_predicts_as_it_was_tested(ratings, sweep, by)
     np.testing.assert_allclose(best.rating, model.predict(best[["item"]].assign(user=4)), atol=1e-5)
 
 
+def test_the_sweeps_model_has_learnt_from_the_held_out_ratings_too(ratings, sweep):
+    ratings.to_csv("all.csv", index=False)
+    held = "data.val_fraction=0.3", "data.test_fraction=0.3"
+    sweep("data.path=all.csv", *held, "sweep.n_trials=1", "trainer.steps_per_epoch=20", file="recommend")
+    swept, refitted = (
+        rmse(aesweep.load(n).predict(ratings), ratings.rating) for n in ("recommend/0", "recommend")
+    )
+    assert refitted < 0.95 * swept
+
+
 def test_the_commands(ratings, sweep, cli):
     ratings.to_csv("r.csv", index=False)
     sweep("name=m", "model=autorec", "data=ratings", "data.path=r.csv", "trainer.max_epochs=2")
