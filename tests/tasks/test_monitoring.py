@@ -115,6 +115,15 @@ def test_no_window_crosses_a_group_a_gap_or_a_split(tmp_path):
         assert (np.ptp(windows, axis=1) == 0).sum() == runs  # A run's first row is padded with itself.
 
 
+def test_a_spreadsheets_serial_numbers_are_dates(tmp_path):
+    serials = (pd.to_datetime(ROWS.time) - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+    found = set()
+    for name, times in (("text.csv", ROWS.time), ("serial.csv", serials.round(8))):
+        ROWS.assign(time=times).to_csv(tmp_path / name, index=False)
+        found.add(prepare(SeriesSource(path=str(tmp_path / name)), tmp_path / "cache").fingerprint)
+    assert len(found) == 1
+
+
 def test_an_incident_counts_only_in_the_rows_that_are_flagged():
     labels, flags = np.arange(100) // 10 == 5, np.isin(np.arange(100), [0, 53])
     found = judged(flags, labels, np.arange(100) == 0)

@@ -51,7 +51,8 @@ class Verdict:
             headline = f"Trial {winner.number} {'wins' if results.finished else 'leads'}: {winner.settings}"
             headline = "No trial wins" if results.finished and results.undecided else headline
             only = f"{results.goal.objectives[0]} " if len(results.goal.keys) == 1 else ""
-            reason = f"It has the {results.goal.rule}: {figures.removeprefix(only)}."
+            link = ", with" if results.goal.choose_by else ":"
+            reason = f"It has the {results.goal.rule}{link} {figures.removeprefix(only)}."
             reason = f"The best have {figures}." if headline == "No trial wins" else reason
         certainty = results.certainty() if results.finished and len(pooled) == 1 else ""
         sentences = [reason, _seeds(winner), certainty, against_pca(results)]
@@ -200,7 +201,7 @@ def _units(results: Results, winner: Trial) -> Iterator[str]:
             f"{scores['val/kl']:.2g} nats. Weaken the prior."
             + _going_on(results, f"model.bottleneck.beta={beta / WIDER:.3g}")
         )
-    elif dead:
+    elif dead and "val/dead_units" not in task_of(results).restates:
         verb = "is" if dead == 1 else "are"
         yield f"{dead} of its {size} code units {verb} dead: the same for every sample."
 

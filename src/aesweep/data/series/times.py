@@ -19,6 +19,9 @@ TIME_NAME = re.compile(
 )
 _OFFSET = r"(:\d\d(\.\d+)?)\s*(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _EPOCH_RANGE = (1e8, 1e10)
+COUNT, SERIAL = "count", "serial"
+"""The forms of times that are numbers. A spreadsheet's serial counts days, and is 25,569 in 1970."""
+_SERIAL_RANGE, _SERIAL_EPOCH = (32_874, 54_789), 25_569
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,15 @@ def _seconds(dates: pd.Series) -> Array:
     return np.asarray((dates - pd.Timestamp(0, tz=dates.dt.tz)).dt.total_seconds(), float)
 
 
+def _are_serials(numbers: Array) -> bool:
+    """From 1990 to 2050, in whole seconds, and with more decimals than a count of seconds would have."""
+    seconds, thousandths = (np.abs(each - each.round()).max() for each in (numbers * DAY, numbers * 1000))
+    return bool(_SERIAL_RANGE[0] < numbers[0] < _SERIAL_RANGE[1] and seconds < 0.45 and thousandths > 0.01)
+
+
 def read_times(columns: Sequence[Cells], name: str, form: str | None) -> Times:
     """From one column, or from a date's and a time of day's."""
-    cells = columns[0]
+    cells, counted, form = columns[0], form, None if form in (COUNT, SERIAL) else form
     if any(each.null_count for each in columns):
         row = max(pc.index(each.is_null(), True).as_py() for each in columns)
         raise DataError(f"Column '{name}' has no time in data row {row + 1}. Fill it in, or delete the row.")
@@ -54,10 +63,13 @@ def read_times(columns: Sequence[Cells], name: str, form: str | None) -> Times:
         numbers = reader.numbers(name, cells)[0]
         if np.isnan(numbers).any():
             raise DataError(f"Column '{name}' has no time in data row {np.isnan(numbers).argmax() + 1}.")
+        if counted == SERIAL or (counted != COUNT and _are_serials(numbers)):
+            seconds = ((numbers - _SERIAL_EPOCH) * DAY).round()
+            return Times(seconds, seconds, True, SERIAL)
         unit = next(
             (u for u in (1, 1e3, 1e6, 1e9) if _EPOCH_RANGE[0] < numbers[0] / u < _EPOCH_RANGE[1]), None
         )
-        return Times(numbers / (unit or 1), numbers / (unit or 1), unit is not None)
+        return Times(numbers / (unit or 1), numbers / (unit or 1), unit is not None, COUNT)
     texts = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     # Of day first and month first, the true reading has rows that lie close together.
     form, dates = min(date_readings(texts, name, form).items(), key=lambda pair: pair[1].diff().abs().sum())

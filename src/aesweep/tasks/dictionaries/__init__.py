@@ -32,6 +32,7 @@ TASKS = [
             ),
         ),
         attributes={"directions": f"{_VERBS}.directions", "offset": f"{_VERBS}.offset"},
+        restates=("val/dead_units", "test/dead_units", "val/noisy_mse", "test/noisy_mse"),
         served=("encode", "reconstruct"),
         exports=f"{__name__}.saelens.write",
         section=f"{__name__}.section.section",

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aesweep.data.dataset import Array, Arrays, Dataset
+from aesweep.data.dataset import Array, Arrays, Dataset, slices
 from aesweep.evaluation.scoring import Scoring
 from aesweep.jobs import Heartbeat
 from aesweep.loaders import SplitLoader
@@ -14,6 +14,7 @@ from aesweep.tasks.trained import Trained
 
 CODE_WEIGHT = 0.5
 """At their full price, the code's bits choose about half as many active units as made the data."""
+COUNTED_ROWS = 30_000
 FINEST = 0.01
 """A share of the variance below which a smaller error is worth little."""
 
@@ -32,12 +33,13 @@ def description_length(scoring: Scoring) -> Tensor:
 
 
 def firing(trained: Trained, dataset: Dataset, heartbeat: Heartbeat) -> Arrays:
-    """The share of validation rows in which each unit is active."""
-    loader, counts = SplitLoader(dataset, "val"), torch.zeros(trained.model.width)
-    for block in loader.split.blocks(512):
+    """The share of rows in which each unit is active. A small validation split would miss the rare ones."""
+    loader, counts = SplitLoader(dataset, "train"), torch.zeros(trained.model.width)
+    rows = np.arange(0, len(loader), -(-len(loader) // COUNTED_ROWS))
+    for block in slices(len(rows), trained.model.width, 512):
         heartbeat()
-        counts += (trained.model.encode(loader.inputs(block)[None])[0].centre[0] != 0).sum(0)
-    return {"shares": counts.numpy() / len(loader), "rows": np.array([len(loader)])}
+        counts += (trained.model.encode(loader.inputs(rows[block])[None])[0].centre[0] != 0).sum(0)
+    return {"shares": counts.numpy() / len(rows), "rows": np.array([len(rows)])}
 
 
 def nearest_cosines(directions: Array, others: Array) -> Array:

@@ -21,7 +21,7 @@ def _front(results: Results) -> Table | None:
         for units, active, explained, dead, number in found
     ]
     return (
-        Table(["trial", "units", "active", "explained variance", "dead"], cells, [True] * 5)
+        Table(["trial", "units", "active", "explained variance", "dead in validation"], cells, [True] * 5)
         if cells
         else None
     )
@@ -33,8 +33,8 @@ def section(results: Results, bundle: Bundle) -> Section:
     live = firing["shares"] > 0
     curves = {"share of rows in which it fires": np.sort(firing["shares"][live])[::-1]}
     sentences = [
-        f"Of {len(live):,} units, {(~live).sum():,} ({(~live).mean():.1%}) never fire in the "
-        f"{firing['rows'].item():,} validation rows."
+        f"Of {len(live):,} units, {(~live).sum():,} ({(~live).mean():.1%}) never fire in "
+        f"{firing['rows'].item():,} training rows."
     ]
     if live.any() and len(trial.finished_replicates) > 1:
         ours = bundle.group("member0")["network.directions"][0][live]
