@@ -92,6 +92,7 @@ def main():
         "--app", action="store_true", help="sweep examples/classifier in place of the quickstart"
     )
     arguments, rng = parser.parse_args(), random.Random(0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C.
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         shutil.copytree(PROJECT, scratch, dirs_exist_ok=True)
         process, left_behind = None, 0

@@ -39,7 +39,7 @@ def test_auto_ends_with_the_sizes_a_recommendation_and_commands_that_work(cli):
 def test_each_purpose_gets_its_own_name_and_verb(workdir, capsys):
     frame = spiral()
     codes = aesweep.auto(frame, BRIEF, quiet=True)
-    assert (codes.sizes["val/mse"] <= 1.001 * codes.sizes["PCA"]).all() and not capsys.readouterr().out
+    assert (codes.sizes["val/mse"] <= codes.sizes["PCA"] + 1e-6).all() and not capsys.readouterr().out
     assert aesweep.auto(frame, BRIEF, quiet=True).name == codes.name == "DataFrame"
     for purpose, verb in (("denoising", "denoise"), ("anomalies", "score"), ("compression", "compress")):
         done = aesweep.auto(frame, BRIEF, *SHORT, for_=purpose)

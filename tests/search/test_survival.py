@@ -105,6 +105,7 @@ def test_every_kind_of_interruption_ends_as_if_there_had_been_none(sweep, cli, r
         "model.code_size=range(1,11)",
         "model.noise_factor=0.2",
         "trainer.max_epochs=60",
+        "optimizer.name=adam",  # SOAP magnifies the rounding that differs between cohorts.
     )
     command += ("trainer.precision=64-true", "launcher.cohort_size=2", "launcher.workers=2")
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
