@@ -18,6 +18,7 @@ EPOCHS = 6
 GRID = [
     "name=grid",
     "model=sparse",
+    "optimizer.name=adam",  # SOAP magnifies the rounding that differs between cohorts.
     "model.code_size=4,8",
     "model.noise_factor=0,0.3",
     f"trainer.max_epochs={EPOCHS}",
