@@ -10,7 +10,7 @@ from torch import nn
 CLEAN_SHARE = 0.5
 
 
-def layers(sizes, activation):
+def layers(sizes, activation=nn.ReLU):
     return [module for pair in pairwise(sizes) for module in (nn.Linear(*pair), activation(inplace=True))]
 
 
