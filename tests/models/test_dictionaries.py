@@ -97,3 +97,27 @@ def test_small_codes_under_large_weights_do_not_dodge_the_penalty(overrides, int
 
     assert losses(True)[1] == pytest.approx(losses(True)[0], rel=1e-3)
     assert losses(False)[1] < 0.9 * losses(False)[0]
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "model.tied=true",
+        "model.linear_path=true trainer.precision=bf16-mixed",
+        "model.network=convolutional model.hidden=[4]",
+        "model.network=convolutional model.hidden=[4] trainer.precision=bf16-mixed",
+        "model.network=unet model.hidden=[4] model.l1_layer=hidden1",
+        "model.bottleneck=variational model.code_activation=linear",
+        "model.linear_path=true model.l1_layer=hidden2 model.penalties=contractive",
+        "model.network=dictionary model.hidden=[] model.bottleneck=jump_relu trainer.precision=bf16-mixed",
+    ],
+)
+def test_the_scaled_penalty_trains_with_any_part(digits, overrides):
+    members = [
+        spec("model=sparse", "model.l1_scaled=true", f"model.code_size={size}", *overrides.split())
+        for size in (8, 16)
+    ]
+    for outcome in train(digits, members, epochs=2):
+        assert (
+            outcome.status == "finished" and outcome.curve[1]["train/loss"] < outcome.curve[0]["train/loss"]
+        )
