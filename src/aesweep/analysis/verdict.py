@@ -139,6 +139,8 @@ def against_pca(results: Results) -> str:
         return ""
 
     def beside(ours: float, theirs: float) -> str:
+        if ours > 11 * theirs + 1e-9:
+            return "over ten times higher"
         share = abs(1 - ours / theirs) if theirs else 0
         return f"{share:.0%} {'lower' if ours < theirs else 'higher'}" if share >= 0.005 else "the same"
 
