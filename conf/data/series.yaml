@@ -1,5 +1,5 @@
 # @package _global_
-# Sensors over time: a table, a list of tables or a folder of them. docs/data.md describes every key.
+# Sensors over time: a table, a list of tables or a folder of them. docs/monitoring.md describes every key.
 data:
   _target_: aesweep.data.series.source.SeriesSource
   path: null

@@ -25,6 +25,12 @@ def existing(path: str | Path) -> Path:
     return path
 
 
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Those with these endings that are neither hidden nor an office program's locks, in no order."""
+    found = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes and file.is_file())
+    return [f for f in found if not any(part.startswith((".", "~$")) for part in f.relative_to(folder).parts)]
+
+
 def load_array(path: Path) -> tuple[Array, Array | None]:
     """The samples and, if an archive has `y`, their labels. A `.npy` file is mapped, not loaded."""
     try:

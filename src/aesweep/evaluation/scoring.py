@@ -56,7 +56,7 @@ class Scoring:
         self.origin: Tensor | None = None
         self._shared: dict[object, object] = {}
         error, count = loader.split.unmodelled  # Ratings that biases alone predict lie outside the rows.
-        for name in ("squared_error", "noisy_squared_error", "squared_deviation"):
+        for name in ("squared_error", "noisy_squared_error"):
             self._add(name, error)
         self._add("values", count)
         for batch in loader.in_order(model.width):
@@ -125,8 +125,6 @@ class Scoring:
         self._gather_errors("", output := self.model.decode(code.centre, hidden), batch)
         values = batch.targets.numel() if batch.observed is None else batch.observed.sum()
         self._add("values", values)
-        deviations = batch.targets - batch.targets.new_tensor(self.loader.dataset.mean)
-        self._add("squared_deviation", deviations.masked_fill_(batch.missing, 0).square_().sum())
         self._add("active_units", code.centre.sign().abs_().sum((1, 2)))
         if self.origin is None:  # Moments about a sample's own code stay exact for a constant unit.
             self.origin = code.centre[:, :1]
@@ -163,7 +161,7 @@ class Scoring:
 
     def explained_variance(self) -> Tensor:
         """About the training mean."""
-        return 1 - self.sums["squared_error"] / self.sums["squared_deviation"].clamp(min=1e-30)
+        return 1 - self.sums["squared_error"] / self.shared(_squared_deviation).clamp(min=1e-30)
 
     def noisy_mse(self) -> Tensor:
         return self.sums["noisy_squared_error"] / self.sums["values"]
@@ -174,6 +172,15 @@ class Scoring:
     def dead_units(self) -> Tensor:
         variance = self.sums["squared_shift"] / self.rows - (self.sums["shift"] / self.rows).square()
         return ((variance < self.model.bottleneck.dead_variance) * self.model.mask[:, 0]).sum(1)
+
+
+def _squared_deviation(scoring: Scoring) -> Tensor:
+    loader, total = scoring.loader, scoring.model.mask.new_zeros(()) + scoring.loader.split.unmodelled[0]
+    for batch in loader.in_order(1):
+        scoring.heartbeat()
+        deviations = batch.targets - batch.targets.new_tensor(loader.dataset.mean)
+        total = total + deviations.masked_fill_(batch.missing, 0).square_().sum()
+    return total
 
 
 def _structural_similarity(images: Tensor, targets: Tensor, peak: float) -> Tensor:

@@ -186,11 +186,6 @@ class Autoencoder(nn.Module):
     def after_step(self, batch: Batch, done: int, steps: int) -> None:
         self.network.constrain()
         if self.network.revives and not done % REVIVAL_STEPS and done < REVIVAL_SHARE * steps:
-            silent = torch.stack(
-                [
-                    self.network.silent_units(max(SILENT_ROWS, 2 * size))[n]
-                    for n, size in enumerate(self.sizes)
-                ]
-            )
-            if (silent := silent & (self.mask[:, 0] > 0)).any():
+            rows = (2 * self.mask.sum(2)).clamp(min=SILENT_ROWS)
+            if (silent := self.network.silent_units(rows) & (self.mask[:, 0] > 0)).any():
                 self.network.revive(silent, (batch.targets - self(batch.inputs[None])).to(self.mask.dtype))

@@ -13,7 +13,7 @@ DENSEST, FEWEST_FEATURES = 0.1, 96
 """Beyond this share of non-zero values, or with shorter rows, the dense product is faster."""
 
 
-def _gains(weight: Tensor) -> bool:
+def _may_skip_zeros(weight: Tensor) -> bool:
     plain = weight.is_cpu and not torch.compiler.is_exporting() and not torch.is_autocast_enabled("cpu")
     return plain and weight.shape[2] >= FEWEST_FEATURES
 
@@ -86,13 +86,13 @@ class _Synthesis(torch.autograd.Function):
 
 def analyse(x: Tensor, weight: Tensor) -> Tensor:
     """x [K or 1, B, F] -> [K, B, W]"""
-    if _gains(weight) and not x.requires_grad:
+    if _may_skip_zeros(weight) and not x.requires_grad:
         return _Analysis.apply(x, weight)  # type: ignore[no-any-return]
     return _dense_analysis(x, weight)
 
 
 def synthesise(code: Tensor, weight: Tensor) -> Tensor:
     """code [K, B, W] -> [K, B, F]"""
-    if _gains(weight) and (entries := _Entries(code.detach())).are_few:
+    if _may_skip_zeros(weight) and (entries := _Entries(code.detach())).are_few:
         return _Synthesis.apply(code, weight, entries)  # type: ignore[no-any-return]
     return torch.bmm(code, weight)

@@ -1,17 +1,15 @@
 """Charts and pictures of what the finalists do with the same samples."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from aesweep.analysis.scales import clipped, wrapped
 from aesweep.charts import COLOURS, FAINT, Chart, Spec, axis, dots, layer, line, names, panel, styles
 from aesweep.data.dataset import Array
+from aesweep.data_urls import data_url
 from aesweep.evaluation.jobs import Inspection
 from aesweep.metrics import CODE_SIZE
 from aesweep.report.search_charts import label_of, name_of
@@ -36,11 +34,6 @@ class Sheet:
     @classmethod
     def of(cls, title: str, pictures: Array) -> Sheet:
         return cls(title, data_url(mosaic(pictures)))
-
-
-def data_url(pixels: Array) -> str:
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "png", compress_level=3)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _strips(title: str, strips: dict[str, Array]) -> Spec:

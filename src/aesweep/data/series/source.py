@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from aesweep.data.arrays import existing
+from aesweep.data.arrays import existing, files_below
 from aesweep.data.dataset import digest
 from aesweep.data.tables.source import Name, Names, TabularSource, listed
 from aesweep.errors import DataError
@@ -16,11 +16,8 @@ def table_files(path: str | Path) -> list[Path]:
     """The file, or those below the folder that are not hidden."""
     if not (top := existing(path)).is_dir():
         return [top]
-    found = sorted(file for file in top.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
-    if shown := [
-        f for f in found if not any(part.startswith((".", "~$")) for part in f.relative_to(top).parts)
-    ]:
-        return shown
+    if found := files_below(top, SUFFIXES):
+        return sorted(found)
     raise DataError(f"{top} holds no table.")
 
 

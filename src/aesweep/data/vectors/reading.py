@@ -107,9 +107,10 @@ def _of_columns(table: Table, columns: Sequence[str]) -> Iterator[Vectors]:
         names = table.names
     if not names:
         raise DataError(f"{table.name} has neither a column of lists nor columns of numbers.")
-    others = [name for name in table.names if name not in set(names)]
+    numeric = {name: Column(name) for name in names}
+    others = [name for name in table.names if name not in numeric]
     for block in table.blocks():
-        values = read_values(block, list(map(Column, names)), names, reader)
+        values = read_values(block, list(numeric.values()), names, reader)
         yield Vectors(
             values, {name: exact(block.columns[name]) for name in others}, names if table.named else ()
         )

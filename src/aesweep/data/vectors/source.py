@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from aesweep.data.arrays import existing
+from aesweep.data.arrays import existing, files_below
 from aesweep.data.dataset import digest
 from aesweep.data.splitting import FileSource
 from aesweep.errors import DataError
@@ -15,12 +15,9 @@ def shards(path: str | Path) -> list[Path]:
     """A file, or those of a folder in the order of their names."""
     if not (path := existing(path)).is_dir():
         return [path]
-    found = (each for each in path.rglob("*") if each.suffix.lower() in SHARD_SUFFIXES and each.is_file())
-    if not (
-        seen := [each for each in found if not any(part[0] == "." for part in each.relative_to(path).parts)]
-    ):
+    if not (found := files_below(path, SHARD_SUFFIXES)):
         raise DataError(f"{path} has no file that ends in {', '.join(SHARD_SUFFIXES)}.")
-    return sorted(seen, key=lambda each: (each.parent, len(each.name), each.name))
+    return sorted(found, key=lambda each: (each.parent, len(each.name), each.name))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,8 +78,8 @@ class Network(nn.Module, ABC):
     def constrain(self) -> None:
         """Put the weights back where they belong, after an optimiser step."""
 
-    def silent_units(self, rows: int) -> Tensor:
-        """[K, W], those that have not fired in so many training rows."""
+    def silent_units(self, rows: Tensor) -> Tensor:
+        """[K, W], those that have not fired in so many training rows, [K, 1]."""
         raise NotImplementedError
 
     def revive(self, silent: Tensor, residuals: Tensor) -> None:

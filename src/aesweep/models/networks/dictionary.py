@@ -53,7 +53,7 @@ class Dictionary(Network):
     def constrain(self) -> None:
         self.directions.div_(torch.linalg.vector_norm(self.directions, dim=2, keepdim=True).clamp_(min=1e-12))
 
-    def silent_units(self, rows: int) -> Tensor:
+    def silent_units(self, rows: Tensor) -> Tensor:
         return self.idle[:, 0] >= rows
 
     def revive(self, silent: Tensor, residuals: Tensor) -> None:

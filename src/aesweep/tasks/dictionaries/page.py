@@ -1,17 +1,15 @@
 """`features`: a searchable page of each unit with the samples that excite it most."""
 
-import base64
-import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from jinja2 import Environment
-from PIL import Image
 
 from aesweep.data.codec import Piece, Raw
 from aesweep.data.dataset import Array
+from aesweep.data_urls import data_url
 from aesweep.errors import ConfigError
 from aesweep.evaluation.inspection import pictures
 from aesweep.files import atomic
@@ -40,12 +38,8 @@ def _strongest(trained: Trained, raw: Raw, top: int) -> tuple[pd.DataFrame, Arra
 
 
 def _picture(trained: Trained, row: Array) -> str:
-    pixels, file = (
-        pictures(torch.tensor(trained.fill(row[None]))[None], trained.model.domain)[0, 0],
-        io.BytesIO(),
-    )
-    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(file, "png")
-    return base64.b64encode(file.getvalue()).decode()
+    pixels = pictures(torch.tensor(trained.fill(row[None]))[None], trained.model.domain)[0, 0]
+    return data_url(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def _shown(trained: Trained, piece: Piece, rows: Array) -> list[tuple[str, str]]:
@@ -77,14 +71,10 @@ def features(
         done += len(piece.rows)
     if output is None:
         return strongest.assign(text=[samples[row][0] for row in strongest["row"]])
-    units = [
-        [unit, float(f"{shares[unit]:.3g}"), own["row"].tolist(), [float(f"{v:.3g}") for v in own["value"]]]
-        for unit, own in zip(
-            np.unique(strongest["unit"]).tolist(),
-            (each for _, each in strongest.groupby("unit")),
-            strict=True,
-        )
-    ]
+    units = []
+    for _, rows in strongest.groupby("unit"):
+        unit, values = int(rows["unit"].iloc[0]), [float(f"{value:.3g}") for value in rows["value"]]
+        units.append([unit, float(f"{shares[unit]:.3g}"), rows["row"].tolist(), values])
     template = Environment(autoescape=True).from_string(
         Path(__file__).with_name("page.html").read_text("utf-8")
     )
