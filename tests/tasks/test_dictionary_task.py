@@ -36,6 +36,14 @@ def test_the_winner_is_as_sparse_as_the_data_and_not_the_densest(swept):
     assert "Another seed finds" in section and "never fire" in section
 
 
+@pytest.mark.parametrize("shape", [(48,), (4, 4, 3)])
+def test_directions_of_tables_and_images_are_in_their_own_units(workdir, shape):
+    rows = np.random.default_rng(0).uniform(0, 255, (200, *shape)).round()
+    model = aesweep.sweep("model=dictionary", "trainer.max_epochs=1", data=rows, quiet=True).model
+    rebuilt = np.moveaxis(model.reconstruct(rows), -1, 1).reshape(200, -1)
+    np.testing.assert_allclose(model.encode(rows) @ model.directions + model.offset, rebuilt, atol=1e-2)
+
+
 def test_codes_are_written_sparse_beside_their_text(swept, tmp_path):
     codes = swept.model.encode(FRAME)
     for name in ("codes.npz", "codes.parquet"):

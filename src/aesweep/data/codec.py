@@ -79,6 +79,11 @@ class Codec(ABC):
         """What a step of 1 in each feature is in the user's own units."""
         return 1.0
 
+    @property
+    def zeros(self) -> Array | float:
+        """What 0 in each feature is in the user's own units."""
+        return 0.0
+
     def by_part(self, values: Array) -> Array:
         """[N, F] -> [N, parts], summed over each part's features. NaN counts as zero."""
         order = np.argsort(self.owners, kind="stable")

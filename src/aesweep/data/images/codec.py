@@ -62,6 +62,14 @@ class ImageCodec(Codec):
         self.layout = (height, width) if channels == 1 else (height, width, channels)
         """How a served or ONNX model takes an image."""
 
+    @property
+    def units(self) -> float:
+        return self.span
+
+    @property
+    def zeros(self) -> float:
+        return self.low
+
     def schema(self, rows: Array) -> Schema:
         return self.layout
 

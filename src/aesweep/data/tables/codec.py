@@ -61,7 +61,11 @@ class TableCodec(Codec):
 
     @property
     def units(self) -> Array:
-        return np.array([column.scale for column in self.columns])[self.owners]
+        return np.take(self.encoding.scales, self.owners)
+
+    @property
+    def zeros(self) -> Array:
+        return np.take(self.encoding.centres, self.owners)
 
     def schema(self, rows: Array) -> Schema:
         return [

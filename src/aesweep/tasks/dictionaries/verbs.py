@@ -32,7 +32,7 @@ def directions(trained: Trained) -> Array:
 
 def offset(trained: Trained) -> Array:
     """[columns], the reconstruction from no active unit."""
-    return np.ravel(trained.codec.restore(Piece(network_of(trained).bias[0].numpy())))
+    return np.asarray(network_of(trained).bias[0, 0].numpy() * trained.codec.units + trained.codec.zeros)
 
 
 def sparse_codes(trained: Trained, raw: Raw) -> Iterator[tuple[Piece, sparse.csr_array]]:
