@@ -167,7 +167,8 @@ class Trials:
         waiting = [
             trial
             for trial in trials.values()
-            if trial.state == "RUNNING" and all(m.finished or id(m) in queued for m in trial.searched)
+            if trial.state == "RUNNING"
+            and all((m.finished and m.epoch <= epoch) or id(m) in queued for m in trial.searched)
         ]
         if losers := self.pruner.losers(epoch, waiting):
             with self.changing(losers):
